@@ -1,0 +1,48 @@
+package diagnose
+
+// ID names a cause. Scripts depend on these values.
+type ID string
+
+// The causes. [Causes] explains each.
+const (
+	SwappedImage               ID = "swapped-image"
+	KubeletPortClash           ID = "kubelet-port-clash"
+	SelectorMatchesForeignPods ID = "selector-matches-foreign-pods"
+	MeshSidecar                ID = "mesh-sidecar"
+	WrongServiceRef            ID = "wrong-service-ref"
+	OrphanedRegistration       ID = "orphaned-registration"
+	SelectorMatchesNothing     ID = "selector-matches-nothing"
+	ServicePortMismatch        ID = "service-port-mismatch"
+	TargetPortMismatch         ID = "target-port-mismatch"
+	NetworkPolicy              ID = "network-policy"
+	UnreachableFromAPIServer   ID = "unreachable-from-apiserver"
+	BackendDown                ID = "backend-down"
+	BackendStarting            ID = "backend-starting"
+	NotListening               ID = "not-listening"
+	SelfDeadlock               ID = "self-deadlock"
+	SlowWebhook                ID = "slow-webhook"
+	PlainHTTP                  ID = "plain-http"
+	WrongPath                  ID = "wrong-path"
+	BadResponse                ID = "bad-response"
+	TLSHandshakeRefused        ID = "tls-handshake-refused"
+	CertSecretMissing          ID = "cert-secret-missing"
+	CertSecretInvalid          ID = "cert-secret-invalid"
+	CertSecretShared           ID = "cert-secret-shared"
+	CertNameMismatch           ID = "cert-name-mismatch"
+	CertNoSAN                  ID = "cert-no-san"
+	CertExpired                ID = "cert-expired"
+	CertNotYetValid            ID = "cert-not-yet-valid"
+	CertUnusable               ID = "cert-unusable"
+	ChainIncomplete            ID = "chain-incomplete"
+	CertNotReloaded            ID = "cert-not-reloaded"
+	ReplicasDisagree           ID = "replicas-disagree"
+	CertExpiring               ID = "cert-expiring"
+	CABundleMissing            ID = "cabundle-missing"
+	CABundleInvalid            ID = "cabundle-invalid"
+	CABundleStale              ID = "cabundle-stale"
+	CAExpired                  ID = "ca-expired"
+	CAInjectionBroken          ID = "ca-injection-broken"
+	StoredVersionStranded      ID = "stored-version-stranded"
+	ConversionRejected         ID = "conversion-rejected"
+	Unexplained                ID = "unexplained"
+)

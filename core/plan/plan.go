@@ -1,0 +1,58 @@
+// Package plan describes a repair as data. Package diagnose fills plans in,
+// package report shows them, and package repair is their only applier.
+package plan
+
+// Plan is what to do about one finding. It holds no private key and no other
+// Secret value.
+type Plan struct {
+	// Summary says what the changes do, as an imperative phrase.
+	Summary string `json:"summary,omitempty"`
+	// Changes are applied in order. None is applied while Needs is not empty.
+	Changes []Change `json:"changes,omitempty"`
+	// Issue is the certificate to make for the edits that ask for a part of it.
+	Issue *Issue `json:"issue,omitempty"`
+	// Save lists the CRDs whose objects are written to disk before any change.
+	Save []string `json:"save,omitempty"`
+	// Needs is the knowledge or consent that a person has yet to give.
+	Needs []Need `json:"needs,omitempty"`
+	// Next is what a person does instead of the changes, or where there are none.
+	Next string `json:"next,omitempty"`
+	// Lasting says where the fix belongs when something would undo the changes.
+	Lasting string `json:"lasting,omitempty"`
+}
+
+// Ready reports whether the plan can be applied as it stands.
+func (p Plan) Ready() bool { return len(p.Changes) > 0 && len(p.Needs) == 0 }
+
+// Issue asks for a new CA and a serving certificate under it.
+type Issue struct {
+	Hosts []string `json:"hosts"`
+}
+
+// Need is one flag that the fix command is waiting for.
+type Need struct {
+	// Flag is "set" or "allow".
+	Flag string `json:"flag"`
+	// Value is the flag's argument. Capitals stand for what only a person
+	// knows, as in "image=REF".
+	Value string `json:"value"`
+}
+
+// The keys of [Answers.Set].
+const (
+	SetImage   = "image"
+	SetService = "service"
+	SetPath    = "path"
+)
+
+// The values of [Answers.Allow].
+const (
+	AllowDeleteRegistration = "delete-registration"
+	AllowDisableConversion  = "disable-conversion"
+)
+
+// Answers is the knowledge and consent that a person has given.
+type Answers struct {
+	Set   map[string]string
+	Allow []string
+}
