@@ -1,0 +1,100 @@
+// Package cli holds tenterhook's commands, one to a file: flags and printing
+// only.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+// Streams are a command's standard input, output and error.
+type Streams struct {
+	In     io.Reader
+	Out    io.Writer
+	ErrOut io.Writer
+}
+
+// app is what every command is given.
+type app struct {
+	Streams
+	// args is the command line, without the program's name.
+	args     []string
+	progress *progress
+}
+
+// exitStatus is the error of a command that has already said all there is to
+// say. Any other error is printed as one line, and exits with 2.
+type exitStatus int
+
+const (
+	// errFault: a fault was found or remains, or a scenario failed.
+	errFault exitStatus = 1
+	// errIncomplete: could not run, or found no fault but could not check all.
+	errIncomplete exitStatus = 2
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs the process's own command line and returns its exit status.
+func Main() int {
+	// Later signals are swallowed too: an impatient second Ctrl-C must not cut
+	// short the clean-up that the first began.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// Nor must a reader that goes away, as in "tenterhook run | head".
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	klog.SetLogger(logr.Discard())
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+	return Run(ctx, Streams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}, os.Args[1:])
+}
+
+// Run runs one command line and returns its exit status.
+func Run(ctx context.Context, streams Streams, args []string) int {
+	a := &app{Streams: streams, args: args, progress: newProgress(streams.ErrOut)}
+	root := newRoot(a)
+	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
+	err := root.ExecuteContext(ctx)
+	a.progress.clear()
+
+	var status exitStatus
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	case errors.Is(err, syscall.EPIPE):
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		fmt.Fprintln(a.ErrOut, "tenterhook: interrupted")
+	default:
+		fmt.Fprintln(a.ErrOut, "tenterhook:", oneLine(err.Error()))
+	}
+	return int(errIncomplete)
+}
+
+// oneLine folds joined errors and quoted output into a line fit for a terminal.
+func oneLine(text string) string {
+	return strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(text), "\n", "; ")), " ")
+}
+
+// input returns standard input as a reader that gives up when ctx ends, so that
+// Ctrl-C works at a prompt or on a pipe that stays open. Call it once.
+func (a *app) input(ctx context.Context) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, a.In)
+		w.CloseWithError(err)
+	}()
+	return r
+}
