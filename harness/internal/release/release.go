@@ -1,0 +1,73 @@
+// Package release reads the ways in which people name a Kubernetes version.
+package release
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// Query asks for one release, for any release of a minor version, or, as the
+// zero value, for the latest.
+type Query struct {
+	// Minor is as in "1.33".
+	Minor string
+	// Exact is as in "1.33.4" or "1.38.0-rc.0".
+	Exact string
+}
+
+const number = `(?:0|[1-9]\d{0,3})`
+
+var pattern = regexp.MustCompile(`^v?((` + number + `\.` + number + `)(\.` + number + `(?:-(?:alpha|beta|rc)\.` + number + `)?)?)$`)
+
+// Parse reads "latest", "1.33" or "v1.33.4".
+func Parse(text string) (Query, error) {
+	trimmed := strings.ToLower(strings.TrimSpace(text))
+	if trimmed == "latest" {
+		return Query{}, nil
+	}
+	match := pattern.FindStringSubmatch(trimmed)
+	switch {
+	case match == nil:
+		return Query{}, fmt.Errorf("%q is not a Kubernetes version; write it as 1.33, 1.33.4 or latest", text)
+	case match[3] == "":
+		return Query{Minor: match[2]}, nil
+	}
+	return Query{Minor: match[2], Exact: match[1]}, nil
+}
+
+// String is what [Parse] would read.
+func (q Query) String() string {
+	switch {
+	case q.Exact != "":
+		return q.Exact
+	case q.Minor != "":
+		return q.Minor
+	}
+	return "latest"
+}
+
+// Newest returns the newest of the candidates that answers the query, with no
+// leading "v", or "" if none does. A pre-release answers only to its own name.
+func (q Query) Newest(candidates []string) string {
+	newest := ""
+	for _, text := range candidates {
+		candidate, err := Parse(text)
+		if err != nil || !q.accepts(candidate) {
+			continue
+		}
+		if newest == "" || version.MustParseSemantic(candidate.Exact).GreaterThan(version.MustParseSemantic(newest)) {
+			newest = candidate.Exact
+		}
+	}
+	return newest
+}
+
+func (q Query) accepts(candidate Query) bool {
+	if q.Exact != "" {
+		return q == candidate
+	}
+	return candidate.Exact != "" && !strings.Contains(candidate.Exact, "-") && (q.Minor == "" || q.Minor == candidate.Minor)
+}
