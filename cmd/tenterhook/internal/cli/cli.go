@@ -15,6 +15,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	"github.com/tenterhook/tenterhook/core/report"
 )
 
 // Streams are a command's standard input, output and error.
@@ -84,7 +86,8 @@ func Run(ctx context.Context, streams Streams, args []string) int {
 
 // oneLine folds joined errors and quoted output into a line fit for a terminal.
 func oneLine(text string) string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(text), "\n", "; ")), " ")
+	words := strings.Fields(strings.ReplaceAll(strings.TrimSpace(text), "\n", "; "))
+	return report.Safe(strings.Join(words, " "))
 }
 
 // input returns standard input as a reader that gives up when ctx ends, so that

@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/tenterhook/tenterhook/core/report"
 )
 
 // The values of -o that every command takes.
@@ -18,9 +17,6 @@ const (
 	formatText = "text"
 	formatJSON = "json"
 )
-
-// formatVersion rises when a field of a JSON document goes or changes meaning.
-const formatVersion = 1
 
 // choice is a flag with a fixed set of values.
 type choice struct {
@@ -64,17 +60,8 @@ func outputFlag(cmd *cobra.Command, others ...string) *string {
 // printJSON writes a struct to standard output as the command's one document,
 // with formatVersion as its first field.
 func (a *app) printJSON(document any) error {
-	fields, err := json.Marshal(document)
-	if err != nil {
-		return err
-	}
-	var out bytes.Buffer
-	if err := json.Indent(&out, fmt.Appendf(nil, `{"formatVersion":%d,%s`, formatVersion, fields[1:]), "", "  "); err != nil {
-		return err
-	}
 	a.progress.clear()
-	_, err = io.WriteString(a.Out, out.String()+"\n")
-	return err
+	return report.JSON(a.Out, document)
 }
 
 // isTerminal reports whether a stream is a person's terminal.
