@@ -66,22 +66,25 @@ func Run(ctx context.Context, streams Streams, args []string) int {
 	a := &app{Streams: streams, args: args, progress: newProgress(streams.ErrOut)}
 	root := newRoot(a)
 	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
-	err := root.ExecuteContext(ctx)
-	a.progress.clear()
+	return int(a.conclude(ctx, root.ExecuteContext(ctx)))
+}
 
+// conclude prints a command's error, and returns the status that goes with it.
+func (a *app) conclude(ctx context.Context, err error) exitStatus {
+	a.progress.clear()
 	var status exitStatus
 	switch {
 	case err == nil:
 		return 0
 	case errors.As(err, &status):
-		return int(status)
+		return status
 	case errors.Is(err, syscall.EPIPE):
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		fmt.Fprintln(a.ErrOut, "tenterhook: interrupted")
 	default:
 		fmt.Fprintln(a.ErrOut, "tenterhook:", oneLine(err.Error()))
 	}
-	return int(errIncomplete)
+	return errIncomplete
 }
 
 // oneLine folds joined errors and quoted output into a line fit for a terminal.
