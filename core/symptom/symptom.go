@@ -51,6 +51,9 @@ const (
 	SiblingName     Clue = "sibling-name"     // it is for another Service of the namespace
 	OtherNamespace  Clue = "other-namespace"  // it is for this Service in another namespace
 	Localhost       Clue = "localhost"        // it is for localhost alone
+	OwnName         Clue = "own-name"         // it is for this Service, but lacks the form NAME.NAMESPACE.svc
+	NoNames         Clue = "no-names"         // it has no DNS names at all
+	TooLate         Clue = "too-late"         // its validity has ended
 	TooEarly        Clue = "too-early"        // its validity has not begun
 	SameIssuerName  Clue = "same-issuer-name" // the caBundle has a CA of that name with another key
 	OwnPods         Clue = "own-pods"         // the refused request makes the backend's own pods

@@ -1,0 +1,185 @@
+package symptom
+
+import "strings"
+
+// maxMessage bounds how far from its opener a call's reason is looked for.
+const maxMessage = 8 << 10
+
+// A reader yields the matches in cleaned text. Their strings share its memory,
+// and their Text may still be wrapped.
+type reader struct {
+	text string
+	pos  int
+	// m and trial live here so that reading a phrase allocates nothing.
+	m, trial Match
+	c        cursor
+}
+
+// next returns the next match whose first phrase starts before limit.
+func (r *reader) next(limit int) (Match, bool) {
+	for {
+		p, start, end := theLexer().find(r.text, r.pos)
+		if p == nil || start >= limit {
+			r.pos = max(r.pos, limit)
+			return Match{}, false
+		}
+		r.pos = end
+		if p.role == reason || p.role == vague || p.role == detail {
+			continue
+		}
+		r.m, r.c = Match{}, cursor{text: r.text}
+		if !r.try(p, start, end) || p.role == telling && r.trial.Service == "" && !concernsHook(&r.c) {
+			continue
+		}
+		r.accept()
+		if p.role == opener {
+			r.readCall(p)
+		} else {
+			r.m.Text = r.text[r.c.start:r.c.lineEnd()]
+		}
+		return r.m, true
+	}
+}
+
+// try reads a phrase into a copy of the match so far.
+func (r *reader) try(p *phrase, start, end int) bool {
+	r.trial, r.c.start, r.c.pos = r.m, start, end
+	if p.symptom != "" {
+		r.trial.Symptom = p.symptom
+	}
+	r.trial.add(p.clue)
+	return p.read == nil || p.read(&r.c, &r.trial)
+}
+
+func (r *reader) accept() { r.m, r.pos = r.trial, r.c.pos }
+
+// readCall follows a message from its first opener, through those nested in
+// it, to the reason.
+func (r *reader) readCall(first *phrase) {
+	c := &r.c
+	outer := *c
+	from, last := c.start, c.pos
+	bounded := r.text[:min(len(r.text), from+maxMessage)]
+	c.inCall = true
+	for opened := first; ; {
+		p, start, end := theLexer().find(bounded, r.pos)
+		if p == nil || breaksEntry(r.text, r.pos, start) {
+			break
+		}
+		r.pos = end
+		if !r.listensTo(p) {
+			continue
+		}
+		known := r.m
+		if !r.try(p, start, end) {
+			continue
+		}
+		if p.role == opener {
+			if beside(opened, p, &known, &r.trial) {
+				r.pos = start
+				bounded = bounded[:start]
+				break
+			}
+			if nested(&known, &r.trial) {
+				r.m, c.sawURL = Match{Via: known.Via}, false
+				if known.Symptom == Denied {
+					r.m.Via = known.Hook
+				}
+				r.try(p, start, end)
+				from = c.start
+			} else if known.Symptom == DiscoveryFailed {
+				r.trial.Symptom = DiscoveryFailed
+			}
+			opened = p
+		}
+		r.accept()
+		last = r.pos
+		if p.role != opener && p.role != vague && p.role != detail {
+			break
+		}
+	}
+	if last <= len(bounded) {
+		c.text = bounded
+	}
+	c.start, c.pos = from, last
+	r.m.Text = strings.TrimRight(r.text[from:c.lineEnd()], " ,;")
+	if r.m.Symptom != Denied && makesOwnPods(&outer, &r.m) {
+		r.m.add(OwnPods)
+	}
+}
+
+// listensTo reports whether p can be about the API server's call. What a hook
+// says in a denial or a failed conversion is about the hook's own work, even
+// when that is a timeout or a certificate; only a further hook named there
+// takes the blame.
+func (r *reader) listensTo(p *phrase) bool {
+	switch r.m.Symptom {
+	case Denied:
+		return p.role == opener && p.read != nil
+	case ConversionFailed:
+		// The API server's reason follows "failed:" at once.
+		return p.role == opener || p.role == vague || p.symptom == PathNotFound || p.symptom == UnparsableBundle ||
+			p.symptom == BadResponse && p.text != "cannot unmarshal" || p.symptom == DiscoveryFailed
+	case BadResponse:
+		return p.role == opener && p.read != nil || p.symptom == PathNotFound
+	}
+	return true
+}
+
+// beside reports whether an opener starts the next message of a list, rather
+// than going on with the current one.
+func beside(opened, p *phrase, known, next *Match) bool {
+	switch {
+	case known.Symptom == BadResponse:
+		return false
+	case next.Symptom == Denied:
+		return known.Symptom != ConversionFailed
+	case known.Symptom == Denied:
+		return false
+	case known.Hook != "" && next.Hook != known.Hook:
+		return true
+	}
+	// Where a hook fails open, the API server's log names it twice.
+	return opened == p && !known.FailOpen
+}
+
+// nested reports whether an opener names another hook than the one so far.
+func nested(known, next *Match) bool {
+	return known.Symptom == Denied || next.Hook != known.Hook && !known.FailOpen || next.Kind != known.Kind
+}
+
+// breaksEntry reports whether a new log entry starts within text[from:to].
+func breaksEntry(text string, from, to int) bool {
+	// No terminal or formatter wraps a message after more than this.
+	const widestLine = 400
+	for from < to {
+		i := strings.IndexByte(text[from:to], '\n')
+		if i < 0 {
+			break
+		}
+		from += i + 1
+		if startsEntry(text[from:]) || from > widestLine && strings.IndexByte(text[from-widestLine:from-1], '\n') < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// concernsHook reports whether an error outside any call is worth explaining:
+// its entry speaks of a webhook, or it was pasted with nothing before it. The
+// same words from an image pull or a kubeconfig are none of ours.
+func concernsHook(c *cursor) bool {
+	entry := strings.ToLower(c.entry())
+	if containsAny(entry, "://", "unable to connect", "pull") {
+		return false
+	}
+	if containsAny(entry, "webhook", "admission", "cabundle") {
+		return true
+	}
+	for word := range strings.FieldsFuncSeq(entry, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		if !strings.Contains(" error tls failed to verify x certificate http first record specifies an no service port ", " "+word+" ") {
+			return false
+		}
+	}
+	return true
+}
