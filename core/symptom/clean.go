@@ -2,6 +2,7 @@ package symptom
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -37,6 +38,9 @@ func clean(dst, src []byte) []byte {
 			if dst[len(dst)-1] != ' ' {
 				dst = append(dst, ' ')
 			}
+		case r == ']':
+			dst, src = unlink(dst, src)
+		case r == '<' && bytes.HasPrefix(src, []byte("http")):
 		case r == '“' || r == '”' || r == '„':
 			dst = append(dst, '"')
 		case r == '‘' || r == '’':
@@ -53,7 +57,7 @@ const escape = '\x1b'
 // plain marks the bytes that clean copies as they are.
 var plain = func() (table [256]bool) {
 	for c := '!'; c <= '~'; c++ {
-		table[c] = !strings.ContainsRune(`\&^>|`, c)
+		table[c] = !strings.ContainsRune(`\&^<>|]`, c)
 	}
 	return table
 }()
@@ -123,6 +127,19 @@ func colourCode(src []byte) int {
 	}
 	rest := bytes.TrimLeft(src[1:], "0123456789;:?")
 	return min(len(src)-len(rest)+1, len(src))
+}
+
+// unlink keeps the text of a Markdown link, which an issue tracker makes of
+// the URL in a pasted error. The closing bracket has just been read.
+func unlink(dst, src []byte) (newDst, newSrc []byte) {
+	if bytes.HasPrefix(src, []byte("(http")) {
+		from := max(0, len(dst)-maxName)
+		open, end := bytes.LastIndexByte(dst[from:], '['), bytes.IndexAny(src[:min(len(src), maxName)], ") \n")
+		if open >= 0 && end >= 0 && src[end] == ')' {
+			return slices.Delete(dst, from+open, from+open+1), src[end+1:]
+		}
+	}
+	return append(dst, ']'), src
 }
 
 func atLineStart(text []byte) bool { return len(text) == 0 || text[len(text)-1] == '\n' }

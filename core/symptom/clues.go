@@ -77,3 +77,15 @@ func makesOwnPods(c *cursor, m *Match) bool {
 	return m.Namespace != "" && m.Namespace != "default" &&
 		(containsAny(entry, m.Namespace+"/", `"`+m.Namespace+`"`) || strings.HasPrefix(entry, m.Namespace+" "))
 }
+
+// notRolledBack passes over Helm's own undoing of an install that failed.
+func notRolledBack(c *cursor, _ *Match) bool { return !c.take("ed due to") }
+
+// notInstalling passes over the upgrade that scripts use to install.
+func notInstalling(c *cursor, _ *Match) bool {
+	args := c.text[c.pos:c.lineEnd()]
+	return !containsAny(args, " --install", " -i ")
+}
+
+// created reads the rest of a line in which kubectl made an object.
+func created(c *cursor, _ *Match) bool { return c.name("", "") != "" && c.take("created") }

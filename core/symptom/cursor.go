@@ -67,7 +67,7 @@ func (c *cursor) name(extra, closers string) string {
 		if c.pos == start || i < limit && strings.IndexByte(closers, c.text[i]) >= 0 {
 			c.pos = i
 		}
-		if i >= limit || c.text[i] != '\n' || startsEntry(c.text[i+1:]) {
+		if i >= limit || c.text[i] != '\n' || closers == "" || c.text[i-1] == ':' || startsEntry(c.text[i+1:]) {
 			return strings.ReplaceAll(c.text[start:c.pos], "\n", "")
 		}
 	}
@@ -82,16 +82,14 @@ func (c *cursor) line() string {
 	return before[strings.LastIndexByte(before, '\n')+1:]
 }
 
-// entry returns the phrase's log entry up to the phrase, which is more than
-// its line where it was wrapped.
+// entry is [cursor.line] with the line before, unless that is another entry's.
 func (c *cursor) entry() string {
 	before := c.before()
-	for end := len(before); ; {
-		end = strings.LastIndexByte(before[:end], '\n')
-		if end < 0 || startsEntry(c.text[c.start-len(before)+end+1:]) {
-			return before[end+1:]
-		}
+	end := strings.LastIndexByte(before, '\n')
+	if end < 0 || startsEntry(c.text[c.start-len(before)+end+1:]) {
+		return before[end+1:]
 	}
+	return before[strings.LastIndexByte(before[:end], '\n')+1:]
 }
 
 func (c *cursor) before() string { return c.text[max(0, c.start-lookBehind):c.start] }
@@ -123,33 +121,40 @@ func closesValue(rest string) bool {
 	return key < len(rest) && rest[0] == ' ' && rest[key] == '='
 }
 
-// entryStarts are the shapes of a line that is no continuation of the last.
-// In them 9 stands for any digit.
-var entryStarts = []string{
-	"\n", "{", "$ ", "# ", "* ", "- ", "```", "[", "Error", "ERROR", "error:", "Warning", "WARN", "INFO", "Normal ",
-	"I9999 ", "W9999 ", "E9999 ", "F9999 ", "9999-99-99 ", "9999/99/99", "99:99:99 ", "time=", "ts=", "level=",
-}
-
-func startsEntry(line string) bool {
-	for _, shape := range entryStarts {
-		if hasShape(line, shape) {
+// startsEntry reports whether text starts with a line that is no continuation
+// of the last: a blank one, an item, a prompt, or one with a level or a time.
+func startsEntry(text string) bool {
+	if text == "" {
+		return true
+	}
+	switch text[0] {
+	case '\n', '{', '[', '$', '#':
+		return true
+	case '*', '-':
+		return strings.HasPrefix(text[1:], " ")
+	case '`':
+		return strings.HasPrefix(text, "```")
+	}
+	for _, word := range [...]string{"Error", "ERRO", "error:", "WARN", "INFO", "level="} {
+		if text[0] == word[0] && strings.HasPrefix(text, word) {
 			return true
 		}
 	}
-	// A certificate's dates have no fraction, and may start a wrapped line.
-	return line == "" || hasShape(line, "9999-99-99T99:99:99.")
-}
-
-func hasShape(text, shape string) bool {
-	if len(text) < len(shape) {
-		return false
-	}
-	for i := range len(shape) {
-		if text[i] != shape[i] && (shape[i] != '9' || !digit(text[i])) {
-			return false
+	const longestPrefix = 48
+	head := text[:min(len(text), longestPrefix)]
+	for i := 0; i < len(head) && head[i] != '\n'; i++ {
+		switch rest := head[i:]; head[i] {
+		case ':':
+			if i > 0 && len(rest) > 5 && digit(head[i-1]) && digit(rest[1]) && digit(rest[2]) && rest[3] == ':' && digit(rest[4]) {
+				return true
+			}
+		case 'W', 'N':
+			if strings.HasPrefix(rest, "Warning") || strings.HasPrefix(rest, "Normal ") {
+				return true
+			}
 		}
 	}
-	return true
+	return false
 }
 
 func containsAny(text string, words ...string) bool {

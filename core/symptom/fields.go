@@ -123,10 +123,40 @@ func serviceName(host string) (service, namespace string, ok bool) {
 func afterURL(c *cursor, _ *Match) bool { return c.sawURL }
 
 func readDiscoveryURL(c *cursor, m *Match) bool {
-	if c.take("https://") {
-		host, rest := c.url()
-		m.setHost(host)
-		_, m.GroupVersion, _ = strings.Cut(rest, "/apis/")
+	host, rest := c.url()
+	m.setHost(host)
+	_, m.GroupVersion, _ = strings.Cut(rest, "/apis/")
+	c.sawURL = true
+	return true
+}
+
+// readStatus reads `URL: CODE`.
+func readStatus(c *cursor, m *Match) bool {
+	if c.url(); c.take(": 404") {
+		m.Symptom = PathNotFound
+	}
+	return true
+}
+
+// readRow reads back over `VERSION.GROUP NAMESPACE/NAME`, as kubectl lists
+// APIServices.
+func readRow(c *cursor, m *Match) bool {
+	row := strings.TrimSpace(c.line())
+	i := strings.LastIndexByte(row, ' ')
+	if namespace, name, ok := strings.Cut(row[i+1:], "/"); ok {
+		m.Namespace, m.Service = namespace, name
+		if version, group, ok := strings.Cut(path.Base(row[:max(i, 0)]), "."); ok && i > 0 && !strings.Contains(row[:i], " ") {
+			m.GroupVersion = group + "/" + version
+		}
+		c.start -= len(c.line())
+	}
+	return true
+}
+
+// readWaiting notes a timeout that came before the backend accepted.
+func readWaiting(c *cursor, m *Match) bool {
+	if c.take("while waiting for connection") || strings.Contains(c.entry(), "dial tcp") {
+		m.add(NeverConnected)
 	}
 	return true
 }
@@ -250,8 +280,12 @@ func namesCertificate(name string) bool {
 // readCertFile reads back over `open PATH:`.
 func readCertFile(c *cursor, _ *Match) bool {
 	entry := c.entry()
-	start := strings.LastIndexByte(strings.TrimRight(entry, ": \n\"'"), ' ') + 1
-	file := strings.ReplaceAll(strings.Trim(entry[start:], ": \n\"'"), "\n", "")
+	file := strings.TrimRight(entry, ": \n\"'")
+	start := strings.LastIndexByte(file, ' ') + 1
+	file = file[start:]
+	if strings.HasSuffix(entry[:start], "open ") {
+		start -= len("open ")
+	}
 	c.start -= len(entry) - start
 	if c.inCall || containsAny(file, "/serviceaccount/", "/etc/kubernetes/", "/var/lib/", "kube/") {
 		return false
@@ -319,7 +353,7 @@ func readAuthority(c *cursor, m *Match) bool {
 	if !c.take("(possibly because of") {
 		return true
 	}
-	if c.take("x509: cannot verify signature: insecure") || c.take("x509: invalid signature: parent certificate cannot sign") {
+	if c.take("x509: cannot verify signature: insecure") {
 		m.Symptom = UnusableCert
 	} else {
 		m.add(SameIssuerName)

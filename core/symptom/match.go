@@ -19,7 +19,7 @@ type Match struct {
 	Secret string `json:"secret,omitempty"`
 	// Names are those that the certificate is valid for.
 	Names []string `json:"names,omitempty"`
-	// Via is the working webhook whose denial quoted this failure.
+	// Via is the outermost webhook, where its answer quoted this failure.
 	Via string `json:"via,omitempty"`
 	// FailOpen is set when the API server says that it skipped the hook.
 	FailOpen bool   `json:"failOpen,omitempty"`

@@ -18,6 +18,8 @@ const (
 	statement
 	// A detail adds to the call that it is part of.
 	detail
+	// A hint is a clue about every failure in the text.
+	hint
 )
 
 // A phrase is wording that Kubernetes or Go fixes. Case, white space and
@@ -62,18 +64,20 @@ var phrases = []phrase{
 	{text: "missing from spec.versions", role: statement, symptom: UnknownVersion, clue: Conversion},
 
 	// k8s.io/kube-aggregator, and client-go's discovery.
-	{text: "failing or missing response from", role: opener, symptom: DiscoveryFailed, read: readDiscoveryURL},
+	{text: "failing or missing response from https://", role: opener, symptom: DiscoveryFailed, read: readDiscoveryURL},
+	{text: "no response from https://", role: opener, symptom: DiscoveryFailed, read: readDiscoveryURL},
+	{text: "bad status from https://", role: reason, symptom: BadResponse, read: readStatus},
 	{text: "unable to retrieve the complete list of server APIs:", role: opener, symptom: DiscoveryFailed, read: readAggregated},
 	{text: "couldn't get resource list for", role: opener, symptom: DiscoveryFailed, read: readAggregated},
 	{text: "stale GroupVersion discovery:", role: opener, symptom: DiscoveryFailed, read: readAggregated},
 	{text: "loading OpenAPI spec for", role: opener, symptom: DiscoveryFailed, read: readAPIService},
 	{text: "error trying to reach service:", role: opener, symptom: CallFailed},
 	{text: "unable to handle the request", role: statement, symptom: DiscoveryFailed, read: readUnavailable},
-	{text: "False (FailedDiscoveryCheck)", role: statement, symptom: DiscoveryFailed},
-	{text: "False (MissingEndpoints)", role: statement, symptom: NoEndpoints},
-	{text: "False (EndpointsNotFound)", role: statement, symptom: NoEndpoints},
-	{text: "False (ServiceNotFound)", role: statement, symptom: ServiceNotFound},
-	{text: "False (ServicePortError)", role: statement, symptom: ServicePortMissing},
+	{text: "False (FailedDiscoveryCheck)", role: statement, symptom: DiscoveryFailed, read: readRow},
+	{text: "False (MissingEndpoints)", role: statement, symptom: NoEndpoints, read: readRow},
+	{text: "False (EndpointsNotFound)", role: statement, symptom: NoEndpoints, read: readRow},
+	{text: "False (ServiceNotFound)", role: statement, symptom: ServiceNotFound, read: readRow},
+	{text: "False (ServicePortError)", role: statement, symptom: ServicePortMissing, read: readRow},
 	{text: "find endpoints for service", role: statement, symptom: NoEndpoints, read: readServiceIn},
 	{text: "find endpointslices for service", role: statement, symptom: NoEndpoints, read: readServiceIn},
 
@@ -99,9 +103,10 @@ var phrases = []phrase{
 	{text: "use of closed network connection", role: reason, symptom: ConnectionClosed},
 	{text: "deadline exceeded", role: reason, symptom: Timeout},
 	{text: "context canceled", role: reason, symptom: Timeout},
-	{text: "request canceled", role: reason, symptom: Timeout},
-	{text: "i/o timeout", role: reason, symptom: Timeout},
+	{text: "request canceled", role: reason, symptom: Timeout, read: readWaiting},
+	{text: "i/o timeout", role: reason, symptom: Timeout, read: readWaiting},
 	{text: "handshake timeout", role: reason, symptom: Timeout},
+	{text: "connect: connection timed out", role: reason, symptom: Timeout, clue: NeverConnected},
 	{text: "timed out", role: reason, symptom: Timeout},
 	{text: "unable to return a response in the time allotted", role: reason, symptom: Timeout},
 	{text: "no route to host", role: reason, symptom: NoRoute},
@@ -121,6 +126,7 @@ var phrases = []phrase{
 	{text: "No agent available", role: telling, symptom: NoRoute, clue: ManagedNetwork},
 	{text: "No SSH tunnels currently open", role: telling, symptom: NoRoute, clue: ManagedNetwork},
 	{text: "ssh: rejected:", role: vague, symptom: NoRoute, clue: ManagedNetwork},
+	{text: "tunnel closed", role: reason, symptom: NoRoute, clue: ManagedNetwork},
 	{text: "konnectivity", role: detail, clue: ManagedNetwork},
 
 	// client-go, on an answer that is not a review.
@@ -181,5 +187,40 @@ var phrases = []phrase{
 
 	// The kubelet.
 	{text: "secret", role: statement, symptom: SecretNotFound, read: readSecret},
-	{text: "kube-root-ca.crt not found", role: statement, symptom: RootCAMissing},
+	{text: "configmap kube-root-ca.crt not found", role: statement, symptom: RootCAMissing},
+
+	// What people paste and write around an error.
+	{text: "uninstall", role: hint, clue: Uninstalled, read: notRolledBack},
+	{text: "helm delete", role: hint, clue: Uninstalled},
+	{text: "NamespaceDeletion", role: hint, clue: Uninstalled},
+	{text: "helm upgrade", role: hint, clue: Upgraded, read: notInstalling},
+	{text: "UPGRADE FAILED", role: hint, clue: Upgraded},
+	{text: "INSTALLATION FAILED", role: hint, clue: FreshInstall},
+	{text: "helm install failed", role: hint, clue: FreshInstall},
+	{text: "webhookconfiguration.admissionregistration.k8s.io/", role: hint, clue: FreshInstall, read: created},
+	{text: "CrashLoopBackOff", role: hint, clue: PodsFailing},
+	{text: "ImagePullBackOff", role: hint, clue: PodsFailing},
+	{text: "ErrImagePull", role: hint, clue: PodsFailing},
+	{text: "OOMKilled", role: hint, clue: PodsFailing},
+	{text: "FailedScheduling", role: hint, clue: PodsFailing},
+	{text: "Back-off restarting", role: hint, clue: PodsFailing},
+	{text: "firewall", role: hint, clue: Firewall},
+	{text: "security group", role: hint, clue: Firewall},
+	{text: "private cluster", role: hint, clue: Firewall},
+	{text: "no_proxy", role: hint, clue: Firewall},
+	{text: "NetworkPolic", role: hint, clue: Policy},
+	{text: "PeerAuthentication", role: hint, clue: Mesh},
+	{text: "strict mTLS", role: hint, clue: Mesh},
+	{text: "proxy sidecar", role: hint, clue: Mesh},
+	{text: "sidecar proxy", role: hint, clue: Mesh},
+	{text: "hostNetwork", role: hint, clue: HostNetwork},
+	{text: "port: 10250", role: hint, clue: HostNetwork},
+	{text: "port=10250", role: hint, clue: HostNetwork},
+	{text: "inject-ca-from", role: hint, clue: CAInjection},
+	{text: "caBundle: Cg==", role: hint, clue: EmptyBundle},
+	{text: "caBundle: $", role: hint, clue: EmptyBundle},
+	{text: "caBundle is empty", role: hint, clue: EmptyBundle},
+	{text: "empty caBundle", role: hint, clue: EmptyBundle},
+	{text: "image override", role: hint, clue: ImageOverride},
+	{text: "registry override", role: hint, clue: ImageOverride},
 }

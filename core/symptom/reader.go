@@ -1,6 +1,10 @@
 package symptom
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // maxMessage bounds how far from its opener a call's reason is looked for.
 const maxMessage = 8 << 10
@@ -10,6 +14,8 @@ const maxMessage = 8 << 10
 type reader struct {
 	text string
 	pos  int
+	// hints are the clues passed on the way.
+	hints []Clue
 	// m and trial live here so that reading a phrase allocates nothing.
 	m, trial Match
 	c        cursor
@@ -24,7 +30,7 @@ func (r *reader) next(limit int) (Match, bool) {
 			return Match{}, false
 		}
 		r.pos = end
-		if p.role == reason || p.role == vague || p.role == detail {
+		if r.noteHint(p, end) || p.role == reason || p.role == vague || p.role == detail {
 			continue
 		}
 		r.m, r.c = Match{}, cursor{text: r.text}
@@ -39,6 +45,17 @@ func (r *reader) next(limit int) (Match, bool) {
 		}
 		return r.m, true
 	}
+}
+
+// noteHint reports whether p is a hint, and keeps its clue.
+func (r *reader) noteHint(p *phrase, end int) bool {
+	if p.role != hint {
+		return false
+	}
+	if !slices.Contains(r.hints, p.clue) && (p.read == nil || p.read(&cursor{text: r.text, start: end, pos: end}, nil)) {
+		r.hints = append(r.hints, p.clue)
+	}
+	return true
 }
 
 // try reads a phrase into a copy of the match so far.
@@ -67,7 +84,7 @@ func (r *reader) readCall(first *phrase) {
 			break
 		}
 		r.pos = end
-		if !r.listensTo(p) {
+		if r.noteHint(p, end) || !r.listensTo(p) {
 			continue
 		}
 		known := r.m
@@ -81,10 +98,7 @@ func (r *reader) readCall(first *phrase) {
 				break
 			}
 			if nested(&known, &r.trial) {
-				r.m, c.sawURL = Match{Via: known.Via}, false
-				if known.Symptom == Denied {
-					r.m.Via = known.Hook
-				}
+				r.m, c.sawURL = Match{Via: cmp.Or(known.Via, known.Hook)}, false
 				r.try(p, start, end)
 				from = c.start
 			} else if known.Symptom == DiscoveryFailed {
@@ -136,8 +150,10 @@ func beside(opened, p *phrase, known, next *Match) bool {
 		return known.Symptom != ConversionFailed
 	case known.Symptom == Denied:
 		return false
-	case known.Hook != "" && next.Hook != known.Hook:
+	case known.Hook != "" && (next.Hook != known.Hook || next.Kind != known.Kind || next.Symptom == DiscoveryFailed):
 		return true
+	case known.Kind != "" && known.Symptom != ConversionFailed:
+		return next.Hook != "" || opened.symptom == CallFailed && p.symptom != CallFailed
 	}
 	// Where a hook fails open, the API server's log names it twice.
 	return opened == p && !known.FailOpen
@@ -169,7 +185,11 @@ func breaksEntry(text string, from, to int) bool {
 // its entry speaks of a webhook, or it was pasted with nothing before it. The
 // same words from an image pull or a kubeconfig are none of ours.
 func concernsHook(c *cursor) bool {
-	entry := strings.ToLower(c.entry())
+	entry := c.line()
+	if strings.HasSuffix(c.text[:c.start-len(entry)], ":\n") {
+		entry = c.entry()
+	}
+	entry = strings.ToLower(entry)
 	if containsAny(entry, "://", "unable to connect", "pull") {
 		return false
 	}

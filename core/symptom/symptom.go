@@ -45,7 +45,7 @@ const (
 // Clue is a detail of the text that makes one cause likelier than its peers.
 type Clue string
 
-// The clues.
+// Clues within one error.
 const (
 	NodeName        Clue = "node-name"        // the certificate is for a node
 	SiblingName     Clue = "sibling-name"     // it is for another Service of the namespace
@@ -60,4 +60,21 @@ const (
 	Conversion      Clue = "conversion"       // the hook converts
 	ManagedNetwork  Clue = "managed-network"  // a managed control plane's tunnel or address filter
 	CertSecretNamed Clue = "cert-secret"      // the absent Secret is named like a certificate's
+	NeverConnected  Clue = "never-connected"  // time ran out before a connection was made
+)
+
+// Clues in the text around an error: commands, manifests and prose. [Scan]
+// gathers them.
+const (
+	Uninstalled   Clue = "uninstalled"    // something was uninstalled
+	Upgraded      Clue = "upgraded"       // a release was upgraded
+	FreshInstall  Clue = "fresh-install"  // something has just been installed
+	PodsFailing   Clue = "pods-failing"   // pods crash, or cannot be pulled or scheduled
+	Firewall      Clue = "firewall"       // a firewall, a proxy or a private control plane
+	Policy        Clue = "network-policy" // a NetworkPolicy
+	Mesh          Clue = "mesh"           // a service mesh
+	HostNetwork   Clue = "host-network"   // the host's network, or the kubelet's port
+	CAInjection   Clue = "ca-injection"   // an annotation that asks for a caBundle
+	EmptyBundle   Clue = "empty-bundle"   // a caBundle that is blank or a placeholder
+	ImageOverride Clue = "image-override" // images were overridden
 )
