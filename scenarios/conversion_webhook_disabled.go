@@ -1,0 +1,55 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/fixtures"
+)
+
+// ConversionWebhookDisabled is from a report against redis-operator. The CRDs
+// ask for a converter that the chart leaves switched off. Nothing shows until an
+// object exists. The reporter's way out was to delete every custom resource.
+var ConversionWebhookDisabled = Scenario{
+	Name:    "conversion-webhook-disabled",
+	Summary: "CRDs need a converter that the chart leaves switched off",
+	Labels:  []string{Reported, Backend, Conversion},
+
+	Fixture: fixtures.App{
+		Namespace: "redis-operator-default", Name: "redis-operator", Service: "webhook-service",
+		Hooks: fixtures.Conversion, Kinds: []string{"Redis"},
+		Args: []string{"--enable-webhooks=false"},
+	},
+	Prepare: func(s *Stage) error {
+		s.Fixture.Secret, s.Fixture.CABundle = nil, nil
+		s.Fixture.Pod().Volumes, s.Fixture.Container().VolumeMounts = nil, nil
+		return nil
+	},
+
+	Request: listConverted,
+	Symptoms: []Symptom{{
+		ID:   symptom.ConnectionRefused,
+		Text: "conversion webhook for {group}/v1beta1, Kind=Redis failed: ...connect: connection refused",
+	}},
+
+	Cause: diagnose.NotListening,
+	Cure:  allow(plan.AllowDisableConversion),
+}
+
+func listConverted(s *Stage) Request {
+	namespace, resource := s.Fixture.App.Namespace, converted(s)
+	return Request{
+		Command: fmt.Sprintf("kubectl -n %s get %s", namespace, resource.GroupResource()),
+		Try: func(ctx context.Context) error {
+			// Like kubectl's, a list with a limit is read from etcd while the watch
+			// cache cannot start. One without is answered with 429.
+			_, err := s.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 500})
+			return err
+		},
+	}
+}
