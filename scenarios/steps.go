@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/fixtures"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
 // set is the cure that needs a person's knowledge.
@@ -18,6 +21,37 @@ func set(key, value string) Cure {
 // allow is the cure that needs a person's consent.
 func allow(consent string) Cure {
 	return Cure{Answers: plan.Answers{Allow: []string{consent}}}
+}
+
+// Inject is the step that aims faults at the fixture, in order.
+func Inject(all ...faults.Fault) Step {
+	return func(ctx context.Context, s *Stage) error {
+		backend := target(s.Fixture)
+		for _, fault := range all {
+			if err := fault.Inject(ctx, s.Client, backend); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func target(install *fixtures.Install) *faults.Target {
+	app := install.App
+	t := &faults.Target{Namespace: app.Namespace, Service: app.Service, Workload: app.Name, Secret: app.Secret}
+	if install.Validating != nil {
+		t.Hooks = append(t.Hooks, faults.Registration{Kind: kube.ValidatingConfiguration, Name: install.Validating.Name})
+	}
+	if install.Mutating != nil {
+		t.Hooks = append(t.Hooks, faults.Registration{Kind: kube.MutatingConfiguration, Name: install.Mutating.Name})
+	}
+	for _, crd := range install.CRDs {
+		t.Hooks = append(t.Hooks, faults.Registration{Kind: kube.CRD, Name: crd.Name})
+	}
+	if install.APIService != nil {
+		t.Hooks = append(t.Hooks, faults.Registration{Kind: kube.APIService, Name: install.APIService.Name})
+	}
+	return t
 }
 
 // editDeployment lets edit change the fixture's Deployment, freshly read.

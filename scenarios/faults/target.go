@@ -1,0 +1,134 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenterhook/tenterhook/fixtures/kube"
+)
+
+// Target describes one backend.
+type Target struct {
+	Namespace string
+	Service   string
+	// Workload names what runs the pods. WorkloadKind is Deployment (the
+	// default), StatefulSet or DaemonSet.
+	Workload, WorkloadKind string
+	// Secret holds the serving certificate, under any keys. It is empty if there
+	// is none.
+	Secret string
+	// Hooks are the registrations that name the Service. A fault that registers
+	// another adds it here.
+	Hooks []Registration
+}
+
+// Registration is a webhook configuration, a CRD or an APIService.
+type Registration struct {
+	// Kind is one of [kube.ValidatingConfiguration], [kube.MutatingConfiguration],
+	// [kube.CRD] and [kube.APIService].
+	Kind schema.GroupVersionKind
+	Name string
+}
+
+func (t *Target) registers(kinds ...schema.GroupVersionKind) bool {
+	return slices.ContainsFunc(t.Hooks, func(r Registration) bool { return slices.Contains(kinds, r.Kind) })
+}
+
+// calls reports whether a hook is the target's. A configuration may also hold
+// hooks of other backends.
+func (t *Target) calls(hook kube.Hook) bool {
+	service := hook.Service()
+	return service == nil || service["name"] == t.Service
+}
+
+// EditHooks lets edit change each of the target's hooks.
+func (t *Target) EditHooks(ctx context.Context, c *kube.Client, edit func(kube.Hook)) error {
+	for _, registration := range t.Hooks {
+		object := kube.Named(registration.Kind, "", registration.Name)
+		err := c.Update(ctx, object, func() error {
+			for _, hook := range kube.Hooks(object) {
+				if t.calls(hook) {
+					edit(hook)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Target) setCABundle(ctx context.Context, c *kube.Client, bundle []byte) error {
+	return t.EditHooks(ctx, c, func(hook kube.Hook) { hook.ClientConfig["caBundle"] = base64.StdEncoding.EncodeToString(bundle) })
+}
+
+func (t *Target) service() *corev1.Service {
+	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Service}}
+}
+
+func (t *Target) secret() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Secret}}
+}
+
+func (t *Target) workload() *unstructured.Unstructured {
+	return kube.Named(appsv1.SchemeGroupVersion.WithKind(cmp.Or(t.WorkloadKind, "Deployment")), t.Namespace, t.Workload)
+}
+
+// selector is the workload's, which stays right when the Service's is not.
+func (t *Target) selector(ctx context.Context, c *kube.Client) (labels.Selector, error) {
+	workload := t.workload()
+	if err := c.Get(ctx, workload); err != nil {
+		return nil, err
+	}
+	var fields struct {
+		Spec struct {
+			Selector metav1.LabelSelector `json:"selector"`
+		} `json:"spec"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(workload.Object, &fields); err != nil {
+		return nil, fmt.Errorf("selector of %s: %w", kube.Describe(workload), err)
+	}
+	return metav1.LabelSelectorAsSelector(&fields.Spec.Selector)
+}
+
+// Pods lists the workload's pods.
+func (t *Target) Pods(ctx context.Context, c *kube.Client) ([]corev1.Pod, error) {
+	selector, err := t.selector(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return c.Pods(ctx, t.Namespace, selector)
+}
+
+func (t *Target) killPods(ctx context.Context, c *kube.Client) error {
+	pods, err := t.Pods(ctx, c)
+	if err != nil {
+		return err
+	}
+	return c.Kill(ctx, pods...)
+}
+
+type action = func(context.Context, *kube.Client, *Target) error
+
+// thenKillPods makes a change show that running pods would hide.
+func thenKillPods(act action) action {
+	return func(ctx context.Context, c *kube.Client, t *Target) error {
+		if err := act(ctx, c, t); err != nil {
+			return err
+		}
+		return t.killPods(ctx, c)
+	}
+}
