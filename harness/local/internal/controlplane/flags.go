@@ -80,6 +80,9 @@ func controllerManagerFlags() map[string]string {
 		"service-account-private-key-file": "sa.key",
 		"kube-api-qps":                     "1000",
 		"kube-api-burst":                   "2000",
+		// Pods here change faster than the controller's cache of its own writes, and
+		// a sync that finds that cache stale backs off for a second or more.
+		"endpointslice-updates-batch-period": "40ms",
 		// Hooks see which controller is asking, and match conditions depend on it.
 		"use-service-account-credentials": "true",
 		"controllers": strings.Join([]string{
