@@ -1,0 +1,80 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const readyTimeout = 5 * time.Minute
+
+// awaitReady waits for what arrives after kind has finished. Until then a pod
+// would be refused or left pending, and a Service would swallow its packets.
+func (c *Cluster) awaitReady(ctx context.Context) error {
+	for _, check := range []func(context.Context) error{c.podsAdmitted, c.nodesReady, c.servicesRoute} {
+		var missing error
+		err := wait.PollUntilContextTimeout(ctx, pollInterval, readyTimeout, true, func(polling context.Context) (bool, error) {
+			err := check(polling)
+			if polling.Err() == nil {
+				missing = err
+			}
+			return err == nil, nil
+		})
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("the kind cluster is not ready after %s: %w", readyTimeout, missing)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) podsAdmitted(ctx context.Context) error {
+	core := c.client.CoreV1()
+	if _, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
+		return err
+	}
+	_, err := core.ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+	return err
+}
+
+func (c *Cluster) nodesReady(ctx context.Context) error {
+	for _, container := range c.nodes {
+		node, err := c.client.CoreV1().Nodes().Get(ctx, container.String(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		for _, condition := range node.Status.Conditions {
+			if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
+				return fmt.Errorf("node %s: %s", node.Name, condition.Message)
+			}
+		}
+		if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeNotReady }) {
+			return fmt.Errorf("node %s has the taint %s", node.Name, corev1.TaintNodeNotReady)
+		}
+	}
+	return nil
+}
+
+// servicesRoute looks for kube-proxy's rules. To try a ClusterIP instead would
+// send packets to the machine's default route for as long as there are none.
+func (c *Cluster) servicesRoute(ctx context.Context) error {
+	if c.definition.Networking.KubeProxyMode == "none" {
+		return nil
+	}
+	const script = `until { iptables-save -t nat; ip6tables-save -t nat; nft list tables; } 2>/dev/null |
+		grep -q -e '^-A KUBE-SERVICES' -e ' kube-proxy$'
+	do [ $((tries += 1)) -lt 20 ] || exit 1; sleep 0.1; done`
+	for _, node := range c.controlPlanes {
+		if _, err := docker(ctx, "exec", node.String(), "sh", "-c", script); err != nil {
+			return fmt.Errorf("kube-proxy has written no rules on node %s: %w", node, err)
+		}
+	}
+	return nil
+}
