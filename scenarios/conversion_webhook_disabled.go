@@ -1,11 +1,6 @@
 package scenarios
 
 import (
-	"context"
-	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -39,17 +34,4 @@ var ConversionWebhookDisabled = Scenario{
 
 	Cause: diagnose.NotListening,
 	Cure:  allow(plan.AllowDisableConversion),
-}
-
-func listConverted(s *Stage) Request {
-	namespace, resource := s.Fixture.App.Namespace, converted(s)
-	return Request{
-		Command: fmt.Sprintf("kubectl -n %s get %s", namespace, resource.GroupResource()),
-		Try: func(ctx context.Context) error {
-			// Like kubectl's, a list with a limit is read from etcd while the watch
-			// cache cannot start. One without is answered with 429.
-			_, err := s.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 500})
-			return err
-		},
-	}
 }

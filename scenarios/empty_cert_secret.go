@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures"
 )
 
@@ -22,7 +23,10 @@ var EmptyCertSecret = Scenario{
 	},
 	Stuck: true,
 
-	Symptoms: []Symptom{noPEMData, connectionRefused},
+	Symptoms: []Symptom{
+		{ID: symptom.UnreadablePEM, In: CrashLog, Text: "tls: failed to find any PEM data in certificate input"},
+		connectionRefused,
+	},
 
 	Cause:    diagnose.CertSecretInvalid,
 	Mentions: []string{"{secret}"},

@@ -54,6 +54,21 @@ func createExample(s *Stage) Request {
 	}
 }
 
+// createOnNewConnection is for a fault of some pods only, which a connection kept
+// alive to one of the others would hide. It needs [NetworkFaults].
+func createOnNewConnection(s *Stage) Request {
+	create := createExample(s)
+	return Request{
+		Command: create.Command + "  # fails on some connections only",
+		Try: func(ctx context.Context) error {
+			if err := s.Cluster.CutConnections(ctx, s.Fixture.App.Namespace); err != nil {
+				return err
+			}
+			return create.Try(ctx)
+		},
+	}
+}
+
 // converted is the fixture's first custom resource, in the version that needs
 // the converter.
 func converted(s *Stage) schema.GroupVersionResource {
@@ -68,6 +83,19 @@ func getConverted(s *Stage) Request {
 		Command: fmt.Sprintf("kubectl -n %s get %s %s", namespace, resource.GroupResource(), fixtures.ExampleName),
 		Try: func(ctx context.Context) error {
 			_, err := s.Client.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, fixtures.ExampleName, metav1.GetOptions{})
+			return err
+		},
+	}
+}
+
+func listConverted(s *Stage) Request {
+	namespace, resource := s.Fixture.App.Namespace, converted(s)
+	return Request{
+		Command: fmt.Sprintf("kubectl -n %s get %s", namespace, resource.GroupResource()),
+		Try: func(ctx context.Context) error {
+			// Like kubectl's, a list with a limit is read from etcd while the watch
+			// cache cannot start. One without is answered with 429.
+			_, err := s.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 500})
 			return err
 		},
 	}

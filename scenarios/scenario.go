@@ -60,7 +60,7 @@ type Scenario struct {
 	// Mentions are texts that the finding, or its plan, must contain.
 	Mentions []string
 	Cure     Cure
-	// Check adds to [Stage.Verify], and is retried with it.
+	// Check is the last part of [Stage.Verify], and is retried until it passes.
 	Check Step
 }
 

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,6 +22,11 @@ func set(key, value string) Cure {
 // allow is the cure that needs a person's consent.
 func allow(consent string) Cure {
 	return Cure{Answers: plan.Answers{Allow: []string{consent}}}
+}
+
+// removeArgs is the cure by hand for a fault that lies in [fixtures.App.Args].
+func removeArgs(summary string) Cure {
+	return Cure{Summary: summary, ByHand: func(ctx context.Context, s *Stage) error { return s.dropArgs(ctx) }}
 }
 
 // Inject is the step that aims faults at the fixture, in order.
@@ -60,6 +66,18 @@ func (s *Stage) editDeployment(ctx context.Context, edit func()) error {
 		edit()
 		return nil
 	})
+}
+
+func (s *Stage) dropArgs(ctx context.Context) error {
+	return s.editDeployment(ctx, func() {
+		c := s.Fixture.Container()
+		c.Args = slices.DeleteFunc(c.Args, func(arg string) bool { return slices.Contains(s.Fixture.App.Args, arg) })
+	})
+}
+
+// setTimeouts changes the timeoutSeconds of the fixture's admission hooks.
+func (s *Stage) setTimeouts(ctx context.Context, seconds int64) error {
+	return target(s.Fixture).EditHooks(ctx, s.Client, func(hook kube.Hook) { hook.Webhook["timeoutSeconds"] = seconds })
 }
 
 // pods returns the fixture's pods, of which there is at least one.

@@ -99,6 +99,14 @@ func (s *Stage) Reproduce(ctx context.Context) (string, error) {
 	return seen[0], nil
 }
 
+// awaitSeen waits for a symptom that needs no request.
+func (s *Stage) awaitSeen(ctx context.Context, expected Symptom) error {
+	return kube.Await(ctx, func(ctx context.Context) error {
+		_, err := s.find(ctx, expected, nil)
+		return err
+	})
+}
+
 func (s *Stage) find(ctx context.Context, expected Symptom, response error) (string, error) {
 	want, err := expected.On(s.Cluster.Version())
 	if err != nil {

@@ -30,7 +30,10 @@ func (s *Stage) Verify(ctx context.Context) error {
 	if err := s.awaitSettled(ctx, s.Scenario.Stuck && s.Scenario.Cause == ""); err != nil {
 		return err
 	}
-	return await(ctx, s.checkWorking)
+	if err := await(ctx, s.checkWorking); err != nil || s.Scenario.Check == nil {
+		return err
+	}
+	return await(ctx, func(ctx context.Context) error { return s.Scenario.Check(ctx, s) })
 }
 
 func (s *Stage) allows(consent string) bool {
@@ -74,16 +77,10 @@ func (s *Stage) checkWorking(ctx context.Context) error {
 	if err := s.request().Try(ctx); err != nil {
 		return fmt.Errorf("the request fails: %w", err)
 	}
-	var err error
 	if s.allows(plan.AllowDeleteRegistration) {
-		err = s.Fixture.CheckStored(ctx, s.Client)
-	} else {
-		err = s.checkFixtures(ctx)
+		return s.Fixture.CheckStored(ctx, s.Client)
 	}
-	if err != nil || s.Scenario.Check == nil {
-		return err
-	}
-	return s.Scenario.Check(ctx, s)
+	return s.checkFixtures(ctx)
 }
 
 func (s *Stage) checkFixtures(ctx context.Context) error {
