@@ -1,0 +1,321 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// DefaultTimeout outlasts the two minutes for which a kubelet waits before it
+// tries a failed mount again.
+const DefaultTimeout = 3 * time.Minute
+
+// maxJobs bounds how many backends are repaired at once.
+const maxJobs = 16
+
+// Options configures [Fix].
+type Options struct {
+	// Diagnose examines the named configurations, CRDs and APIServices, or all
+	// of them if none is named. It must allow for names that no longer exist,
+	// and for concurrent calls.
+	Diagnose func(ctx context.Context, hooks []string) (*diagnose.Result, error)
+	// Hooks narrows the fix. A hook that blocks their repair is added to them.
+	Hooks []string
+	// DryRun tries each plan as a dry run, and writes to neither cluster nor disk.
+	DryRun bool
+	// Timeout bounds the verifying of one repair. Zero means [DefaultTimeout].
+	Timeout time.Duration
+	// Watch is how long a repair must hold before it counts, in case something
+	// reverts it. An object that has an owner is watched for at least a second.
+	Watch time.Duration
+	// StateDir holds the undo records. Empty means tenterhook's part of the
+	// user's state directory.
+	StateDir string
+	// Confirm is shown each batch of plans before any of them is applied. A no
+	// ends the fix. When nil, every plan is applied.
+	Confirm func(ctx context.Context, findings []diagnose.Finding) (bool, error)
+	// Progress, if set, is told what is being done, a short line at a time.
+	Progress func(message string)
+}
+
+// fixer is one run of [Fix].
+type fixer struct {
+	*applier
+	options Options
+	outcome Outcome
+	queue   *queue
+	// scope is the hooks asked for, and those found to block them.
+	scope []string
+	// resumed is set when the record is that of an unfinished fix.
+	resumed bool
+}
+
+// Fix diagnoses, applies the plans that are ready, verifies them, and goes on
+// until nothing that it can repair is left. A repair that fails is an [Attempt];
+// an error means that the fix could not go on, and comes with the outcome so far
+// if anything was attempted.
+func Fix(ctx context.Context, config *rest.Config, options Options) (*Outcome, error) {
+	a, err := newApplier(config, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	f := &fixer{applier: a, options: options, queue: newQueue(), scope: slices.Clone(options.Hooks)}
+	if options.DryRun {
+		err = f.rehearseAll(ctx)
+	} else {
+		err = f.run(ctx)
+	}
+	if err != nil && len(f.outcome.Attempts) == 0 {
+		return nil, err
+	}
+	return &f.outcome, err
+}
+
+func (f *fixer) run(ctx context.Context) error {
+	if err := f.open(ctx, f.options.StateDir); err != nil {
+		return err
+	}
+	defer f.journal.close() //nolint:errcheck // The lock ends with the process at the latest.
+	f.journal.begin()
+	err := f.resume(ctx)
+	if err == nil {
+		err = f.rounds(ctx)
+	}
+	for _, j := range f.queue.paused {
+		j.end(Unverified, "the changes stand, but webhook %s refuses the new pods", j.blocker)
+		f.conclude(j)
+	}
+	err = cmp.Or(err, f.leftovers(ctx))
+	failed := slices.ContainsFunc(f.outcome.Attempts, func(a Attempt) bool { return a.Status == Failed || a.Status == Declined && f.resumed })
+	closing := f.journal.update(func(r *record) { r.Finished = err == nil && !failed })
+	if len(f.journal.entries()) > 0 {
+		f.outcome.Record = f.journal.path()
+	}
+	return cmp.Or(err, closing)
+}
+
+// resume tidies up after a fix that was killed, and lets its changes take
+// effect: a rollout that is half done would be taken for a new fault.
+func (f *fixer) resume(ctx context.Context) error {
+	if err := f.leftovers(ctx); err != nil {
+		return err
+	}
+	var earlier job
+	for _, e := range f.journal.entries() {
+		earlier.Finding.Hooks = append(earlier.Finding.Hooks, e.Hooks...)
+	}
+	if f.resumed = len(earlier.Finding.Hooks) > 0; f.resumed {
+		f.progress("going on with the unfinished fix of " + f.journal.record.Started.Local().Format(time.DateTime))
+		f.letSettle(ctx, &earlier)
+	}
+	return nil
+}
+
+// letSettle waits for changes that this run did not make, or not all of.
+func (f *fixer) letSettle(ctx context.Context, j *job) {
+	f.observe(ctx, &job{Attempt: j.Attempt}, min(f.options.Timeout, 2*propagation))
+}
+
+func (f *fixer) diagnose(ctx context.Context) error {
+	result, err := f.options.Diagnose(ctx, f.scope)
+	if err == nil {
+		f.outcome.Result = *result
+	}
+	return err
+}
+
+func (f *fixer) rounds(ctx context.Context) error {
+	for {
+		if err := f.diagnose(ctx); err != nil {
+			return err
+		}
+		jobs, hopeless := f.queue.next(f.outcome.Findings)
+		for _, j := range hopeless {
+			f.conclude(j)
+		}
+		if len(jobs) == 0 {
+			return nil
+		}
+		if confirmed, err := f.confirm(ctx, jobs); !confirmed {
+			return err
+		}
+		var group errgroup.Group
+		group.SetLimit(maxJobs)
+		for _, j := range jobs {
+			group.Go(func() error { f.work(ctx, j); return ctx.Err() })
+		}
+		err := group.Wait()
+		for _, j := range jobs {
+			if j.blocker != "" && err == nil {
+				err = f.widen(ctx, j.blocker)
+			}
+			if f.queue.done(j) {
+				f.conclude(j)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (f *fixer) conclude(j *job) { f.outcome.Attempts = append(f.outcome.Attempts, j.Attempt) }
+
+// confirm asks about the plans that have not been agreed to already.
+func (f *fixer) confirm(ctx context.Context, jobs []*job) (bool, error) {
+	var findings []diagnose.Finding
+	for _, j := range jobs {
+		if f.queue.firstSight(j.Finding) {
+			findings = append(findings, j.Finding)
+		}
+	}
+	if len(findings) == 0 || f.options.Confirm == nil {
+		return true, nil
+	}
+	confirmed, err := f.options.Confirm(ctx, findings)
+	if confirmed && err == nil {
+		return true, nil
+	}
+	for _, j := range jobs {
+		if j.applied {
+			j.end(Unverified, "the changes stand, but the fix ended before they were verified")
+		} else {
+			j.Status = Declined
+		}
+		f.conclude(j)
+	}
+	return false, err
+}
+
+// work takes a job as far as it can go in this round. A job that is to be
+// planned again is left without a status.
+func (f *fixer) work(ctx context.Context, j *job) {
+	if !j.applied {
+		f.progress(j.Finding.Backend + ": " + j.Finding.Plan.Summary)
+		if err := f.apply(ctx, j); err != nil {
+			f.stumble(ctx, j, err)
+			return
+		}
+	}
+	f.progress("verifying " + j.Finding.Backend)
+	f.verify(ctx, j)
+}
+
+// stumble deals with a plan that could not be applied in full.
+func (f *fixer) stumble(ctx context.Context, j *job, err error) {
+	j.Detail = err.Error()
+	blocked, isBlocked := errors.AsType[*blockedError](err)
+	switch {
+	case ctx.Err() != nil:
+		j.end(Failed, "interrupted; run fix to go on, or undo to go back")
+	case errors.Is(err, errStale):
+		// Another fix may be building on our writes, so they stay.
+		f.progress(j.Detail)
+		f.letSettle(ctx, j)
+	case isBlocked && len(blocked.among(j.ours)) == 0:
+		f.progress(j.Detail)
+		if f.rollBack(ctx, j); j.Status == "" {
+			j.blocker = blocked.Hook
+		}
+	default:
+		j.Status = Failed
+		f.rollBack(ctx, j)
+	}
+}
+
+// widen adds the configurations that have a webhook to a narrowed fix.
+func (f *fixer) widen(ctx context.Context, webhook string) error {
+	if len(f.scope) == 0 {
+		return nil
+	}
+	for _, kind := range []snapshot.HookKind{snapshot.Mutating, snapshot.Validating} {
+		err := retry(ctx, func() error {
+			list, err := f.at(configuration(kind, "")).List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return err
+			}
+			for _, item := range list.Items {
+				if manifest(item.Object).get(plan.Field("webhooks").Named(webhook)) != nil && !slices.Contains(f.scope, item.GetName()) {
+					f.scope = append(f.scope, item.GetName())
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("look for webhook %s, which blocks a repair: %w", webhook, err)
+		}
+	}
+	return nil
+}
+
+// rehearseAll tries every plan as a dry run, and then the plans of the hooks
+// that turn out to block them.
+func (f *fixer) rehearseAll(ctx context.Context) error {
+	for known := -1; known < len(f.scope); {
+		known = len(f.scope)
+		if err := f.diagnose(ctx); err != nil {
+			return err
+		}
+		var jobs []*job
+		var group errgroup.Group
+		group.SetLimit(maxJobs)
+		for _, finding := range f.outcome.Findings {
+			if finding.Plan.Ready() {
+				j := newJob(finding)
+				jobs = append(jobs, j)
+				group.Go(func() error { f.rehearsePlan(ctx, j); return ctx.Err() })
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		f.outcome.Attempts = nil
+		for _, j := range jobs {
+			f.conclude(j)
+			for _, webhook := range j.waited {
+				if err := f.widen(ctx, webhook); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (f *fixer) rehearsePlan(ctx context.Context, j *job) {
+	changes, err := j.prepare()
+	if err != nil {
+		j.end(Failed, "%v", err)
+		return
+	}
+	j.Status = Planned
+	for _, change := range changes {
+		err := f.preflight(ctx, change)
+		blocked, isBlocked := errors.AsType[*blockedError](err)
+		switch {
+		case err == nil:
+		case !isBlocked:
+			j.Notes = append(j.Notes, "the dry run failed: "+err.Error())
+		case len(blocked.among(j.ours)) > 0:
+			j.Notes = append(j.Notes, fmt.Sprintf("webhook %s blocks its own repair, so the write to %s would be exempted from it", blocked.Hook, change.Object))
+		default:
+			j.Notes = append(j.Notes, fmt.Sprintf("webhook %s blocks the write to %s, so it would be repaired first", blocked.Hook, change.Object))
+			j.waited = append(j.waited, blocked.Hook)
+		}
+	}
+	if j.stopgap != "" {
+		j.Notes = append(j.Notes, j.stopgap)
+	}
+}

@@ -1,0 +1,222 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// UndoOptions configures [Undo].
+type UndoOptions struct {
+	// StateDir is where the fix kept its undo record.
+	StateDir string
+	// Confirm is shown the changes that take back the fix made at a time,
+	// before any is made. When nil, they are made.
+	Confirm func(ctx context.Context, fixed time.Time, changes []plan.Change) (bool, error)
+	// Progress, if set, is told what is being done, a short line at a time.
+	Progress func(message string)
+}
+
+// Undo reverses the last fix of a cluster that has not been undone. It changes
+// nothing if a field that the fix wrote has changed since. After an
+// interruption, calling it again finishes the work.
+func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Reversal, error) {
+	a, err := newApplier(config, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.open(ctx, options.StateDir); err != nil {
+		return nil, err
+	}
+	defer a.journal.close() //nolint:errcheck // The lock ends with the process at the latest.
+	if a.journal.number == 0 {
+		if other, ok := a.journal.lastElsewhere(); ok {
+			return nil, fmt.Errorf("no fix of this cluster is on record: the last was made to another cluster, at %s; choose that one with --context or --kubeconfig", other.Cluster.Server)
+		}
+		return &Reversal{}, nil
+	}
+	if err := a.journal.load(); err != nil {
+		return nil, err
+	}
+	entries := undoOrder(a.journal.record.Writes)
+	reversal := &Reversal{Record: a.journal.path()}
+	if reversal.Changes, err = a.preview(ctx, entries); err != nil {
+		return nil, err
+	}
+	if options.Confirm != nil {
+		confirmed, err := options.Confirm(ctx, a.journal.record.Started, reversal.Changes)
+		if reversal.Declined = !confirmed; err != nil || !confirmed {
+			return reversal, err
+		}
+	}
+	// The undo breaks these hooks again, and then they may block the rest of it.
+	var ours []snapshot.HookRef
+	for _, e := range entries {
+		ours = append(ours, slices.DeleteFunc(slices.Clone(e.Hooks), func(hook snapshot.HookRef) bool { return slices.Contains(ours, hook) })...)
+	}
+	if err := a.leftovers(ctx); err != nil {
+		return reversal, err
+	}
+	for _, e := range entries {
+		e.Hooks = ours // Should we be interrupted, the entries that are left know them all.
+	}
+	for _, e := range entries {
+		err := a.takeBack(ctx, e, ours, true)
+		if kept, ok := errors.AsType[*keptError](err); ok {
+			reversal.Kept = append(reversal.Kept, kept.Error())
+		} else if err != nil {
+			return reversal, fmt.Errorf("%w; run undo again to finish", err)
+		}
+	}
+	return reversal, errors.Join(a.leftovers(ctx), a.journal.update(func(*record) {}))
+}
+
+// undoOrder is last write first, but with workloads at the end: the pods that
+// then start must find the old Secrets.
+func undoOrder(entries []*entry) []*entry {
+	var objects, workloads []*entry
+	for _, e := range slices.Backward(entries) {
+		if isWorkload(e.Object) {
+			workloads = append(workloads, e)
+		} else {
+			objects = append(objects, e)
+		}
+	}
+	return append(objects, workloads...)
+}
+
+// preview plays the whole undo on copies, and returns what it would change.
+func (a *applier) preview(ctx context.Context, entries []*entry) ([]plan.Change, error) {
+	var changes []plan.Change
+	for _, e := range a.journal.exemptions() {
+		changes = append(changes, plan.Change{
+			Action: plan.Patch, Object: configuration(e.Hook.Kind, e.Hook.Object),
+			Edits: []plan.Edit{{Path: e.path(), From: "(a temporary exemption for " + e.Object.String() + ")"}},
+		})
+	}
+	copies := map[plan.Object]manifest{}
+	for _, e := range entries {
+		live, ok := copies[bare(e.Object)]
+		if !ok {
+			var err error
+			if live, err = a.get(ctx, e.Object); err != nil {
+				return nil, err
+			}
+		}
+		restored, err := e.reverse(live, true)
+		if err != nil {
+			return nil, fmt.Errorf("nothing was undone: %w; the old values are in %s", err, a.journal.path())
+		}
+		copies[bare(e.Object)] = restored
+		if !reflect.DeepEqual(live, restored) {
+			changes = append(changes, e.shown(live, restored))
+		}
+	}
+	return changes, nil
+}
+
+// shown describes the reversal of an entry, without a Secret's values.
+func (e *entry) shown(live, restored manifest) plan.Change {
+	change := plan.Change{Action: plan.Patch, Object: bare(e.Object)}
+	switch {
+	case live == nil:
+		change.Action = plan.Create
+	case restored == nil:
+		change.Action = plan.Delete
+	default:
+		for _, f := range e.Fields {
+			edit := plan.Edit{Path: f.Path, From: live.get(f.Path), To: restored.get(f.Path)}
+			if same(edit.From, edit.To) {
+				continue
+			}
+			if isSecret(e.Object) {
+				edit.From, edit.Unread = nil, true
+				if !empty(edit.To) {
+					edit.To = "(the old value)"
+				}
+			}
+			change.Edits = append(change.Edits, edit)
+		}
+	}
+	return change
+}
+
+// reverse returns live without the entry's write, which may never have been
+// made or may have been taken back already. What others have changed since is
+// an error if strict, and otherwise stays.
+func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
+	changed := func(what string) (manifest, error) {
+		if strict {
+			return nil, fmt.Errorf("%s since the fix", what)
+		}
+		return live, nil
+	}
+	replaced := e.Object.UID != "" && live.meta().GetUID() != e.Object.UID
+	switch {
+	case e.onlyNudges() && (live == nil || e.Action == plan.Delete):
+		return live, nil
+	case e.Action == plan.Delete && live == nil:
+		return recreatable(e.Deleted), nil
+	case e.Action == plan.Delete && replaced && !reflect.DeepEqual(recreatable(live), recreatable(e.Deleted)):
+		return changed(e.Object.String() + " has been created again")
+	case e.Action == plan.Delete, e.Action == plan.Create && live == nil:
+		return live, nil
+	case live == nil:
+		return changed(e.Object.String() + " has been deleted")
+	case e.Action == plan.Create && (replaced || !e.holds(live)):
+		return changed(e.Object.String() + " has changed")
+	case e.Action == plan.Create:
+		return nil, nil
+	}
+	restored := live.clone()
+	for _, f := range slices.Backward(e.Fields) {
+		switch now := live.get(f.Path); {
+		case f.Nudge || same(now, f.After):
+			if err := restored.set(f.Path, f.Before); err != nil {
+				return nil, fmt.Errorf("%s: %w", e.Object, err)
+			}
+		case strict && !same(now, f.Before):
+			return changed(fmt.Sprintf("%s has changed %s of %s", managerOf(live, f.Path), f.Path, e.Object))
+		}
+	}
+	return restored, nil
+}
+
+// keptError is an old value that the API server will not take back.
+type keptError struct {
+	object plan.Object
+	reason error
+}
+
+func (e *keptError) Error() string {
+	return fmt.Sprintf("%s stays as the fix left it, because the API server will not take the old value back: %v", e.object, e.reason)
+}
+
+// takeBack reverses one write, and then drops it from the record.
+func (a *applier) takeBack(ctx context.Context, e *entry, ours []snapshot.HookRef, strict bool) error {
+	var needed bool
+	_, err := a.write(ctx, &write{object: e.Object, ours: ours, want: func(live manifest) (manifest, error) {
+		restored, err := e.reverse(live, strict)
+		needed = needed || !reflect.DeepEqual(live, restored)
+		return restored, err
+	}})
+	switch {
+	case apierrors.IsInvalid(err):
+		err = &keptError{object: e.Object, reason: errors.Unwrap(err)}
+	case err != nil || e.unsure && !needed:
+		return err
+	}
+	if err := a.journal.forget(e); err != nil {
+		return err
+	}
+	return err
+}

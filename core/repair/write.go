@@ -1,0 +1,259 @@
+package repair
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+// applier makes the writes of a fix or an undo.
+type applier struct {
+	cluster
+	// journal is nil in a dry run.
+	journal  *journal
+	progress func(string)
+	// turns holds a mutex for each object, so that our own writes do not
+	// conflict with each other.
+	turns sync.Map
+}
+
+func newApplier(config *rest.Config, progress func(string)) (*applier, error) {
+	c, err := connect(config)
+	var turn sync.Mutex
+	return &applier{cluster: c, progress: func(message string) {
+		turn.Lock()
+		defer turn.Unlock()
+		if progress != nil {
+			progress(message)
+		}
+	}}, err
+}
+
+// open gives the applier the journal without which it makes only dry runs.
+func (a *applier) open(ctx context.Context, stateDir string) error {
+	id, err := a.identity(ctx)
+	if err == nil {
+		a.journal, err = openJournal(ctx, stateDir, id, a.progress)
+	}
+	return err
+}
+
+// write is the way of one object from whatever it is now to what is wanted.
+type write struct {
+	object plan.Object
+	// want checks the preconditions against the live object, and returns it as
+	// it should be. It is asked again after every failure.
+	want func(live manifest) (manifest, error)
+	// announce, if set, must succeed before each real request.
+	announce func(live, expected manifest) error
+	// ours are the hooks that the write may be exempted from if they fail.
+	ours []snapshot.HookRef
+
+	// rehearsed is the object as the dry run would have stored it.
+	rehearsed manifest
+	passed    bool
+	// unsure is set once a real request has gone unanswered.
+	unsure bool
+}
+
+// blockedError is a write that the API server refused because it could not
+// call a webhook.
+type blockedError struct {
+	symptom.Match
+	object plan.Object
+}
+
+func (e *blockedError) Error() string {
+	return fmt.Sprintf("webhook %s blocks the write to %s: %s", e.Hook, e.object, e.Text)
+}
+
+// among returns the hooks that an exemption would have to be added to. It is
+// no use where a working webhook denied the request and only quoted the failure.
+func (e *blockedError) among(hooks []snapshot.HookRef) []snapshot.HookRef {
+	return slices.DeleteFunc(slices.Clone(hooks), func(hook snapshot.HookRef) bool {
+		return e.Via != "" || hook.Name != e.Hook || hook.Kind != snapshot.Validating && hook.Kind != snapshot.Mutating
+	})
+}
+
+// write returns the object as it was stored.
+func (a *applier) write(ctx context.Context, w *write) (stored manifest, err error) {
+	turn, _ := a.turns.LoadOrStore(bare(w.object), new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+
+	var exempted []string
+	defer func() {
+		if len(exempted) > 0 {
+			a.liftExemptions(ctx, func(e exemption) bool { return e.Object == bare(w.object) })
+		}
+	}()
+	for backoff := retries; ; {
+		var again bool
+		if stored, again, err = a.try(ctx, w); err == nil {
+			return stored, nil
+		}
+		if blocked, ok := errors.AsType[*blockedError](err); ok {
+			// Once exempted, it is only a matter of the API server noticing.
+			hooks := blocked.among(w.ours)
+			if again = len(hooks) > 0; again && !slices.Contains(exempted, blocked.Hook) {
+				exempted, backoff = append(exempted, blocked.Hook), retries
+				if err := a.exempt(ctx, w.object, hooks); err != nil {
+					return nil, err
+				}
+			}
+		}
+		if !again || backoff.Steps == 0 || pause(ctx, backoff.Step()) != nil {
+			return nil, err
+		}
+	}
+}
+
+// try reads, rehearses, announces and writes, once. It reports whether its
+// error is worth another try.
+func (a *applier) try(ctx context.Context, w *write) (stored manifest, again bool, err error) {
+	live, desired, err := a.resolve(ctx, w)
+	if err != nil || reflect.DeepEqual(live, desired) {
+		return live, false, err
+	}
+	// Rehearsing only once keeps the time between read and write short, which
+	// matters for a Deployment whose status changes all the while.
+	if !w.passed {
+		if w.rehearsed, err = a.rehearse(ctx, w.object, live, desired); err != nil {
+			return nil, worthRetrying(err), err
+		}
+		w.passed = true
+	}
+	if w.announce != nil {
+		if err := w.announce(live, w.rehearsed); err != nil {
+			return nil, false, err
+		}
+	}
+	if stored, err = a.send(ctx, w.object, live, desired); err != nil {
+		err = refusal(err, w.object, live, desired)
+		_, blocked := errors.AsType[*blockedError](err)
+		w.unsure = w.unsure || !blocked && unanswered(err)
+		return nil, worthRetrying(err), err
+	}
+	return stored, false, nil
+}
+
+func worthRetrying(err error) bool {
+	return transient(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// resolve reads the object and works out what it should become.
+func (a *applier) resolve(ctx context.Context, w *write) (live, desired manifest, err error) {
+	if live, err = a.get(ctx, w.object); err != nil {
+		return nil, nil, err
+	}
+	desired, err = w.want(live)
+	return live, desired, err
+}
+
+// rehearse makes a write as a dry run, and returns what would be stored: that
+// is desired with the API server's defaults and the webhooks' mutations.
+func (a *applier) rehearse(ctx context.Context, object plan.Object, live, desired manifest) (manifest, error) {
+	if isSecret(object) {
+		return desired, a.rehearseSecret(ctx, object, live, desired)
+	}
+	stored, err := a.send(ctx, object, live, desired, metav1.DryRunAll)
+	if err != nil && strings.Contains(err.Error(), "does not support dry run") {
+		return desired, nil // A webhook with side effects; the real write will tell.
+	}
+	return stored, refusal(err, object, live, desired)
+}
+
+// rehearseSecret sends placeholders for the values. A webhook is shown the
+// stored object beside a patch or a deletion, so when no real write is to follow
+// it rehearses the creation of a look-alike instead.
+func (a *applier) rehearseSecret(ctx context.Context, object plan.Object, live, desired manifest) error {
+	from, to := live, desired.clone()
+	if a.journal == nil && live != nil {
+		if from = nil; to == nil {
+			to = live.clone()
+		}
+		to = recreatable(to)
+	}
+	for key, value := range secretData(to) {
+		if from == nil || value != secretData(from)[key] {
+			secretData(to)[key] = base64.StdEncoding.EncodeToString([]byte("{}"))
+		}
+	}
+	_, err := a.send(ctx, object, from, to, metav1.DryRunAll)
+	if err == nil || apierrors.IsAlreadyExists(err) { // That is checked after admission.
+		return nil
+	}
+	if match, _ := symptom.Parse(err.Error()); match.Symptom == symptom.Denied {
+		return nil // It may be the placeholders that the webhook dislikes.
+	}
+	return refusal(err, object, live, desired)
+}
+
+func secretData(secret manifest) map[string]any {
+	data, _ := secret["data"].(map[string]any)
+	return data
+}
+
+// refusal names the object in a write's error, and the hook if one blocked it.
+func refusal(err error, object plan.Object, live, desired manifest) error {
+	if err == nil {
+		return nil
+	}
+	if isSecret(object) {
+		err = redact(err, live, desired)
+	}
+	if match, ok := symptom.Parse(err.Error()); ok && match.Hook != "" && match.Symptom != symptom.Denied {
+		return &blockedError{Match: match, object: object}
+	}
+	return fmt.Errorf("write %s: %w", object, err)
+}
+
+// minSecret is the length below which a value is not looked for in an error,
+// where it would match ordinary words.
+const minSecret = 6
+
+// redact withholds what the API server said if it quotes a Secret, as a webhook
+// that echoes its request does.
+func redact(err error, secrets ...manifest) error {
+	failure, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err
+	}
+	status := failure.Status()
+	for _, secret := range secrets {
+		for _, value := range secretData(secret) {
+			encoded, _ := value.(string)
+			decoded, _ := base64.StdEncoding.DecodeString(encoded)
+			for _, part := range append(strings.Split(string(decoded), "\n"), encoded) {
+				if len(part) >= minSecret {
+					status.Message = strings.ReplaceAll(status.Message, part, "(not shown)")
+				}
+			}
+		}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// recreatable returns an object without what the API server filled in.
+func recreatable(object manifest) manifest {
+	object = object.clone()
+	delete(object, "status")
+	metadata, _ := object["metadata"].(map[string]any)
+	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+		delete(metadata, key)
+	}
+	return object
+}
