@@ -68,7 +68,7 @@ func readConversion(c *cursor, m *Match) bool {
 	if rest := *c; c.peek() == '\n' && !rest.take("failed") && !rest.take("returned") {
 		m.Kind += c.name("", "")
 	}
-	if c.take("returned") || c.take("failed, ") {
+	if !c.take("failed:") && (c.take("returned") || c.take("failed")) {
 		m.Symptom = BadResponse
 	}
 	return true
@@ -78,7 +78,7 @@ func readConversion(c *cursor, m *Match) bool {
 // what the API server would ask for, which ends in the hook's timeout.
 func readHookURL(c *cursor, m *Match) bool {
 	host, rest := c.url()
-	ours := c.inCall && m.Symptom != Denied && m.Symptom != BadResponse
+	ours := c.inCall && !c.relayed
 	if !ours && !(strings.HasSuffix(host, ".svc") && strings.Contains(rest, "?timeout=") && !strings.HasPrefix(host, "kubernetes.default.")) {
 		return false
 	}
@@ -153,6 +153,15 @@ func readRow(c *cursor, m *Match) bool {
 	return true
 }
 
+func readServiceRow(c *cursor, m *Match) bool {
+	if c.take("PortError)") {
+		m.Symptom = ServicePortMissing
+	} else if !c.take("NotFound)") {
+		return false
+	}
+	return readRow(c, m)
+}
+
 // readWaiting notes a timeout that came before the backend accepted.
 func readWaiting(c *cursor, m *Match) bool {
 	if c.take("while waiting for connection") || strings.Contains(c.entry(), "dial tcp") {
@@ -225,6 +234,10 @@ func readServiceIn(c *cursor, m *Match) bool {
 
 // readServiceState reads what is wrong with a Service, after that word.
 func readServiceState(c *cursor, m *Match) bool {
+	if c.sawURL && c.take("Unavailable") {
+		m.Symptom = NoRoute
+		return true
+	}
 	if c.peek() == '/' {
 		switch {
 		case !readServiceIn(c, m):
@@ -311,11 +324,12 @@ func readAlert(c *cursor, m *Match) bool {
 // readNames reads `A, B, not HOST`.
 func readNames(c *cursor, m *Match) bool {
 	const mostNames = 100 // crypto/x509 prints a count in place of more
+	if count := *c; strings.Trim(count.name("", ""), "0123456789") == "" && (count.take("names,") || count.take("IP SANs,")) {
+		*c = count
+		return readWanted(c, m)
+	}
 	for range mostNames {
 		name := c.name(":", ",")
-		if c.take("names, ") || c.take("IP SANs, ") {
-			break
-		}
 		if strings.Trim(name, ".") != "" {
 			m.Names = append(m.Names, name)
 		}
@@ -364,7 +378,7 @@ func readAuthority(c *cursor, m *Match) bool {
 // readValidity reads `: current time T is before|after T`.
 func readValidity(c *cursor, m *Match) bool {
 	if c.take(": current time") {
-		c.name(":+", " ")
+		c.pos = len(c.text) - len(strings.TrimLeft(c.text[c.pos:], "0123456789-+:TZ \n"))
 		switch {
 		case c.take("is before"):
 			m.add(TooEarly)

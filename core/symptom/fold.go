@@ -146,8 +146,8 @@ func (g *Group) fragmentOf(whole *Group) bool {
 			return g.Service != "" || subset(g.Hooks, whole.Hooks)
 		}
 	}
-	return g.Symptom == whole.Symptom && within(g.Host, whole.Host) && subset(g.Hooks, whole.Hooks) &&
-		fullness(&g.Match) < fullness(&whole.Match)
+	return g.Symptom == whole.Symptom && fullness(&g.Match) < fullness(&whole.Match) &&
+		within(g.Host, whole.Host) && subset(g.Hooks, whole.Hooks)
 }
 
 func subset(part, whole []string) bool {

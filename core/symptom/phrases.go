@@ -71,13 +71,12 @@ var phrases = []phrase{
 	{text: "couldn't get resource list for", role: opener, symptom: DiscoveryFailed, read: readAggregated},
 	{text: "stale GroupVersion discovery:", role: opener, symptom: DiscoveryFailed, read: readAggregated},
 	{text: "loading OpenAPI spec for", role: opener, symptom: DiscoveryFailed, read: readAPIService},
-	{text: "error trying to reach service:", role: opener, symptom: CallFailed},
+	{text: "error trying to reach service", role: opener, symptom: CallFailed},
 	{text: "unable to handle the request", role: statement, symptom: DiscoveryFailed, read: readUnavailable},
 	{text: "False (FailedDiscoveryCheck)", role: statement, symptom: DiscoveryFailed, read: readRow},
 	{text: "False (MissingEndpoints)", role: statement, symptom: NoEndpoints, read: readRow},
 	{text: "False (EndpointsNotFound)", role: statement, symptom: NoEndpoints, read: readRow},
-	{text: "False (ServiceNotFound)", role: statement, symptom: ServiceNotFound, read: readRow},
-	{text: "False (ServicePortError)", role: statement, symptom: ServicePortMissing, read: readRow},
+	{text: "False (Service", role: statement, symptom: ServiceNotFound, read: readServiceRow},
 	{text: "find endpoints for service", role: statement, symptom: NoEndpoints, read: readServiceIn},
 	{text: "find endpointslices for service", role: statement, symptom: NoEndpoints, read: readServiceIn},
 
@@ -115,10 +114,9 @@ var phrases = []phrase{
 	{text: "dial tcp: lookup", role: reason, symptom: NoRoute},
 	{text: "proxyconnect tcp", role: reason, symptom: NoRoute},
 	{text: "cannot route to service", role: reason, symptom: NoRoute},
-	{text: "unsupported service type", role: reason, symptom: NoRoute},
+	{text: "unsupported service", role: reason, symptom: NoRoute},
 	{text: "proxy error from", role: vague, symptom: NoRoute},
-	// A forward proxy's answer to CONNECT.
-	{text: ": Service Unavailable", role: vague, symptom: NoRoute, read: afterURL},
+	// A forward proxy's answer to CONNECT; see also readServiceState.
 	{text: ": Forbidden", role: vague, symptom: NoRoute, read: afterURL},
 	{text: "Bad Gateway", role: vague, symptom: NoRoute, read: afterURL},
 	{text: "Gateway Timeout", role: vague, symptom: NoRoute, read: afterURL},

@@ -16,6 +16,9 @@ type reader struct {
 	pos  int
 	// hints are the clues passed on the way.
 	hints []Clue
+	// said is the phrase that ended the last match, at saidAt.
+	said   *phrase
+	saidAt int
 	// m and trial live here so that reading a phrase allocates nothing.
 	m, trial Match
 	c        cursor
@@ -33,11 +36,14 @@ func (r *reader) next(limit int) (Match, bool) {
 		if r.noteHint(p, end) || p.role == reason || p.role == vague || p.role == detail {
 			continue
 		}
+		if r.restates(p, start) {
+			continue
+		}
 		r.m, r.c = Match{}, cursor{text: r.text}
 		if !r.try(p, start, end) || p.role == telling && r.trial.Service == "" && !concernsHook(&r.c) {
 			continue
 		}
-		r.accept()
+		r.accept(p)
 		if p.role == opener {
 			r.readCall(p)
 		} else {
@@ -68,7 +74,14 @@ func (r *reader) try(p *phrase, start, end int) bool {
 	return p.read == nil || p.read(&r.c, &r.trial)
 }
 
-func (r *reader) accept() { r.m, r.pos = r.trial, r.c.pos }
+func (r *reader) accept(p *phrase) { r.m, r.pos, r.said, r.saidAt = r.trial, r.c.pos, p, r.c.pos }
+
+// restates reports whether p only goes on with the last match, as the second
+// half of "unable to load root certificates: unable to parse bytes" does.
+func (r *reader) restates(p *phrase, start int) bool {
+	const nearby = 16
+	return r.said != nil && p != r.said && p.role != opener && p.symptom == r.said.symptom && start-r.saidAt < nearby
+}
 
 // readCall follows a message from its first opener, through those nested in
 // it, to the reason.
@@ -84,7 +97,8 @@ func (r *reader) readCall(first *phrase) {
 			break
 		}
 		r.pos = end
-		if r.noteHint(p, end) || !r.listensTo(p) {
+		c.relayed = relayed(r.m.Symptom, p, start-last)
+		if r.noteHint(p, end) || c.relayed && (p.role != opener || p.read == nil) {
 			continue
 		}
 		known := r.m
@@ -106,7 +120,7 @@ func (r *reader) readCall(first *phrase) {
 			}
 			opened = p
 		}
-		r.accept()
+		r.accept(p)
 		last = r.pos
 		if p.role != opener && p.role != vague && p.role != detail {
 			break
@@ -122,22 +136,22 @@ func (r *reader) readCall(first *phrase) {
 	}
 }
 
-// listensTo reports whether p can be about the API server's call. What a hook
-// says in a denial or a failed conversion is about the hook's own work, even
-// when that is a timeout or a certificate; only a further hook named there
-// takes the blame.
-func (r *reader) listensTo(p *phrase) bool {
-	switch r.m.Symptom {
+// relayed reports whether a phrase, gap bytes after the last, is part of what
+// the hook itself answered. That is about the hook's own work, even when it is
+// a timeout or a certificate; only a further hook named there takes the blame.
+func relayed(so ID, p *phrase, gap int) bool {
+	switch so {
 	case Denied:
-		return p.role == opener && p.read != nil
-	case ConversionFailed:
-		// The API server's reason follows "failed:" at once.
-		return p.role == opener || p.role == vague || p.symptom == PathNotFound || p.symptom == UnparsableBundle ||
-			p.symptom == BadResponse && p.text != "cannot unmarshal" || p.symptom == DiscoveryFailed
+		return true
 	case BadResponse:
-		return p.role == opener && p.read != nil || p.symptom == PathNotFound
+		return p.symptom != PathNotFound
+	case ConversionFailed:
+		// The API server's own reason follows at once, and starts with the
+		// URL unless the trouble came before or after the request.
+		return gap > len(" the server is currently ") ||
+			p.role != opener && !slices.Contains([]ID{PathNotFound, BadResponse, DiscoveryFailed, UnparsableBundle, ServiceNotFound, NoEndpoints}, p.symptom)
 	}
-	return true
+	return false
 }
 
 // beside reports whether an opener starts the next message of a list, rather
@@ -168,6 +182,9 @@ func nested(known, next *Match) bool {
 func breaksEntry(text string, from, to int) bool {
 	// No terminal or formatter wraps a message after more than this.
 	const widestLine = 400
+	if containsAny(text[from:to], `},{"`, `}{"`) {
+		return true
+	}
 	for from < to {
 		i := strings.IndexByte(text[from:to], '\n')
 		if i < 0 {

@@ -43,7 +43,7 @@ func Scan(text io.Reader) (*Summary, error) {
 		f      folder
 	)
 	search := func(limit int) {
-		r.text = string(window)
+		r.text, r.said = string(window), nil
 		for m, ok := r.next(limit); ok; m, ok = r.next(limit) {
 			f.add(&m)
 		}
