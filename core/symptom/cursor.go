@@ -40,6 +40,9 @@ func (c *cursor) take(literal string) bool {
 	return true
 }
 
+// skip moves past any of the bytes in set.
+func (c *cursor) skip(set string) { c.pos = len(c.text) - len(strings.TrimLeft(c.text[c.pos:], set)) }
+
 func (c *cursor) peek() byte {
 	if c.pos < len(c.text) {
 		return c.text[c.pos]

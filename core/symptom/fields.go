@@ -324,7 +324,8 @@ func readAlert(c *cursor, m *Match) bool {
 // readNames reads `A, B, not HOST`.
 func readNames(c *cursor, m *Match) bool {
 	const mostNames = 100 // crypto/x509 prints a count in place of more
-	if count := *c; strings.Trim(count.name("", ""), "0123456789") == "" && (count.take("names,") || count.take("IP SANs,")) {
+	count := *c
+	if count.skip("0123456789 \n"); count.take("names,") || count.take("IP SANs,") {
 		*c = count
 		return readWanted(c, m)
 	}
@@ -341,11 +342,21 @@ func readNames(c *cursor, m *Match) bool {
 		} else {
 			break
 		}
-		if rest := *c; rest.take("not") && !nameByte(rest.peek()) {
+		if rest := *c; rest.take("not") && !nameByte(rest.peek()) && !cutName(rest) {
 			break
 		}
 	}
 	return readWanted(c, m)
+}
+
+// cutName reports whether the "not" just read is the start of a listed name
+// that was wrapped there.
+func cutName(c cursor) bool {
+	if c.peek() != '\n' {
+		return false
+	}
+	_, _, wanted := serviceName(c.name("", ","))
+	return !wanted && c.peek() == ','
 }
 
 // readWanted reads the name that the API server asked for, and compares the
@@ -378,7 +389,7 @@ func readAuthority(c *cursor, m *Match) bool {
 // readValidity reads `: current time T is before|after T`.
 func readValidity(c *cursor, m *Match) bool {
 	if c.take(": current time") {
-		c.pos = len(c.text) - len(strings.TrimLeft(c.text[c.pos:], "0123456789-+:TZ \n"))
+		c.skip("0123456789-+:TZ \n")
 		switch {
 		case c.take("is before"):
 			m.add(TooEarly)

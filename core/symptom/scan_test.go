@@ -114,9 +114,7 @@ func TestScanReadsEveryForm(t *testing.T) {
 func TestScanReadsLinesCutAnywhere(t *testing.T) {
 	for width := 60; width <= 200; width++ {
 		for _, s := range calls {
-			if checkForm(t, cut(s.text, width), s.want); t.Failed() {
-				t.Fatalf("at width %d", width)
-			}
+			checkForm(t, cut(s.text, width), s.want)
 		}
 	}
 }
