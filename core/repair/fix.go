@@ -9,12 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
 // DefaultTimeout outlasts the two minutes for which a kubelet waits before it
@@ -26,9 +23,9 @@ const maxJobs = 16
 
 // Options configures [Fix].
 type Options struct {
-	// Diagnose examines the named configurations, CRDs and APIServices, or all
-	// of them if none is named. It must allow for names that no longer exist,
-	// and for concurrent calls.
+	// Diagnose examines the named webhooks, configurations, CRDs and
+	// APIServices, or all of them if none is named. It must allow for names that
+	// no longer exist, and for concurrent calls.
 	Diagnose func(ctx context.Context, hooks []string) (*diagnose.Result, error)
 	// Hooks narrows the fix. A hook that blocks their repair is added to them.
 	Hooks []string
@@ -158,9 +155,7 @@ func (f *fixer) rounds(ctx context.Context) error {
 		}
 		err := group.Wait()
 		for _, j := range jobs {
-			if j.blocker != "" && err == nil {
-				err = f.widen(ctx, j.blocker)
-			}
+			f.widen(j.blocker)
 			if f.queue.done(j) {
 				f.conclude(j)
 			}
@@ -235,29 +230,11 @@ func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 	}
 }
 
-// widen adds the configurations that have a webhook to a narrowed fix.
-func (f *fixer) widen(ctx context.Context, webhook string) error {
-	if len(f.scope) == 0 {
-		return nil
+// widen adds a blocking webhook to a narrowed fix.
+func (f *fixer) widen(webhook string) {
+	if len(f.scope) > 0 && webhook != "" && !slices.Contains(f.scope, webhook) {
+		f.scope = append(f.scope, webhook)
 	}
-	for _, kind := range []snapshot.HookKind{snapshot.Mutating, snapshot.Validating} {
-		err := retry(ctx, func() error {
-			list, err := f.at(configuration(kind, "")).List(ctx, metav1.ListOptions{})
-			if err != nil {
-				return err
-			}
-			for _, item := range list.Items {
-				if manifest(item.Object).get(plan.Field("webhooks").Named(webhook)) != nil && !slices.Contains(f.scope, item.GetName()) {
-					f.scope = append(f.scope, item.GetName())
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("look for webhook %s, which blocks a repair: %w", webhook, err)
-		}
-	}
-	return nil
 }
 
 // rehearseAll tries every plan as a dry run, and then the plans of the hooks
@@ -285,9 +262,7 @@ func (f *fixer) rehearseAll(ctx context.Context) error {
 		for _, j := range jobs {
 			f.conclude(j)
 			for _, webhook := range j.waited {
-				if err := f.widen(ctx, webhook); err != nil {
-					return err
-				}
+				f.widen(webhook)
 			}
 		}
 	}

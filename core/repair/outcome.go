@@ -28,6 +28,19 @@ func (o *Outcome) Changed() bool {
 	return slices.ContainsFunc(o.Attempts, func(a Attempt) bool { return a.Writes > 0 })
 }
 
+// Faulty reports whether a fault remains or is about to return, or a repair of
+// what is only a warning came to nothing.
+func (o *Outcome) Faulty() bool {
+	return o.Broken() || o.has(Reverted) || len(o.Findings) > 0 && o.has(Failed, RolledBack)
+}
+
+// Unproven reports whether a check of the cluster or of a repair could not be made.
+func (o *Outcome) Unproven() bool { return o.Incomplete() || o.has(Unverified) }
+
+func (o *Outcome) has(statuses ...Status) bool {
+	return slices.ContainsFunc(o.Attempts, func(a Attempt) bool { return slices.Contains(statuses, a.Status) })
+}
+
 // Attempt is the fate of one finding's plan.
 type Attempt struct {
 	Finding diagnose.Finding `json:"finding"`
@@ -72,8 +85,8 @@ type Reversal struct {
 	// Changes are the writes that take the fix back, with Secret values left
 	// out. There are none when no fix is on record.
 	Changes []plan.Change `json:"changes"`
-	// Declined is set when the changes were not confirmed, and so not made.
-	Declined bool `json:"declined"`
+	// Done is set once the changes have been made.
+	Done bool `json:"done"`
 	// Kept explains each change that the API server will not take back.
 	Kept []string `json:"kept"`
 }

@@ -52,9 +52,8 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 	if reversal.Changes, err = a.preview(ctx, entries); err != nil {
 		return nil, err
 	}
-	if options.Confirm != nil {
-		confirmed, err := options.Confirm(ctx, a.journal.record.Started, reversal.Changes)
-		if reversal.Declined = !confirmed; err != nil || !confirmed {
+	if options.Confirm != nil && len(reversal.Changes) > 0 {
+		if confirmed, err := options.Confirm(ctx, a.journal.record.Started, reversal.Changes); err != nil || !confirmed {
 			return reversal, err
 		}
 	}
@@ -77,7 +76,9 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 			return reversal, fmt.Errorf("%w; run undo again to finish", err)
 		}
 	}
-	return reversal, errors.Join(a.leftovers(ctx), a.journal.update(func(*record) {}))
+	err = a.leftovers(ctx)
+	reversal.Done = err == nil
+	return reversal, err
 }
 
 // undoOrder is last write first, but with workloads at the end: the pods that

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/repair"
+)
+
+// Outcome writes how each repair ended, and then what remains.
+func (t Text) Outcome(outcome *repair.Outcome) string {
+	var out strings.Builder
+	var shown []diagnose.Finding
+	for _, attempt := range outcome.Attempts {
+		out.WriteString(t.attempt(attempt) + "\n")
+		if attempt.Status != repair.Repaired && attempt.Status != repair.Progressed {
+			shown = append(shown, attempt.Finding)
+		}
+	}
+	for _, finding := range outcome.Findings {
+		if !slices.ContainsFunc(shown, func(f diagnose.Finding) bool { return f.Backend == finding.Backend && f.Cause == finding.Cause }) {
+			out.WriteString(t.Finding(finding) + "\n")
+		}
+	}
+	return out.String() + t.Unchecked(outcome.Unchecked) + t.verdict(&outcome.Result)
+}
+
+func (t Text) attempt(a repair.Attempt) string {
+	mark, lasting := t.Bad("✗"), ""
+	switch a.Status {
+	case repair.Planned:
+		out := t.Proposal(a.Finding)
+		if len(a.Notes) > 0 {
+			out += "\n" + t.Field("Note", a.Notes...)
+		}
+		return out
+	case repair.Repaired, repair.Progressed:
+		mark, lasting = t.Good("✓"), a.Finding.Plan.Lasting
+	case repair.Unverified:
+		mark, lasting = t.Warn("?"), a.Finding.Plan.Lasting
+	}
+	out := t.headline(mark, a.Finding, strings.ReplaceAll(string(a.Status), "-", " "))
+	if a.Detail != "" {
+		out += t.Wrap(2, a.Detail)
+	}
+	return out + t.Field("Note", a.Notes...) + t.Field("Lasting", lasting)
+}
+
+// OutcomeJSON writes what a fix did as one document, in which no array is null.
+func OutcomeJSON(w io.Writer, outcome *repair.Outcome) error {
+	document := *outcome
+	document.Result, document.Attempts = filledResult(outcome.Result), filled(outcome.Attempts)
+	for i, attempt := range document.Attempts {
+		document.Attempts[i].Finding = filledFinding(attempt.Finding)
+	}
+	return JSON(w, document)
+}
+
+// ReversalJSON writes what an undo did as one document, in which no array is null.
+func ReversalJSON(w io.Writer, reversal *repair.Reversal) error {
+	document := *reversal
+	document.Changes, document.Kept = filled(reversal.Changes), filled(reversal.Kept)
+	return JSON(w, document)
+}
