@@ -7,8 +7,8 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
-// APIServiceStaleCABundle is reported as Available by API servers whose health
-// check does not verify the certificate.
+// APIServiceStaleCABundle gives an error that says nothing of certificates. Up to
+// Kubernetes 1.35 the APIService is even reported as Available.
 var APIServiceStaleCABundle = Scenario{
 	Name:    "apiservice-stale-cabundle",
 	Summary: "An aggregated API's CA is rotated, and its APIService keeps the old one",
@@ -18,10 +18,7 @@ var APIServiceStaleCABundle = Scenario{
 	Fixture: fixtures.App{Hooks: fixtures.Aggregated},
 	Break:   Inject(faults.CARotated),
 
-	Symptoms: []Symptom{{
-		ID:   symptom.UnknownAuthority,
-		Text: "error trying to reach service: ...x509: certificate signed by unknown authority",
-	}},
+	Symptoms: []Symptom{{ID: symptom.DiscoveryFailed, Text: "the server is currently unable to handle the request"}, badCertificateLogged},
 
 	Cause: diagnose.CABundleStale,
 }

@@ -21,7 +21,7 @@ var DeadAPIService = Scenario{
 	Labels:  []string{Routing, Aggregated},
 	Needs:   []Feature{Disposable},
 
-	Fixture: fixtures.App{Hooks: fixtures.Aggregated},
+	Fixture: fixtures.App{Name: "metrics-adapter", Hooks: fixtures.Aggregated},
 	Break:   Inject(faults.Uninstalled),
 
 	Request: discoverAPIs,

@@ -38,7 +38,7 @@ func addNetIstio(s *Stage) error {
 
 func knativeResource(s *Stage) *unstructured.Unstructured {
 	app := s.Fixture.App
-	return kube.Named(schema.GroupVersionKind{Group: app.Group(), Version: "v1beta1", Kind: "KnativeServing"}, app.Namespace, "knative-serving")
+	return kube.Named(schema.GroupVersionKind{Group: app.Group, Version: "v1beta1", Kind: "KnativeServing"}, app.Namespace, "knative-serving")
 }
 
 func overrideImages(s *Stage, owner *unstructured.Unstructured, webhookImage string) error {

@@ -26,7 +26,7 @@ var NamespaceStuckTerminating = Scenario{
 	// Any other scenario's dead converter or APIService would keep it there too.
 	Alone: true,
 
-	Fixture: fixtures.App{Hooks: fixtures.Conversion},
+	Fixture: fixtures.App{Name: "widget-operator", Hooks: fixtures.Conversion},
 	Break: func(ctx context.Context, s *Stage) error {
 		if err := Inject(faults.Uninstalled)(ctx, s); err != nil {
 			return err

@@ -14,7 +14,7 @@ var OrphanedWebhook = Scenario{
 	Summary: "An operator is uninstalled and its webhooks are left behind",
 	Labels:  []string{Routing},
 
-	Fixture: fixtures.App{Hooks: fixtures.Validating | fixtures.Mutating},
+	Fixture: fixtures.App{Name: "policy-engine", Hooks: fixtures.Validating | fixtures.Mutating},
 	Break:   Inject(faults.Uninstalled),
 
 	Symptoms: []Symptom{serviceNotFound},

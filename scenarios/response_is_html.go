@@ -14,7 +14,7 @@ var ResponseIsHTML = Scenario{
 
 	Fixture: fixtures.App{Hooks: fixtures.Mutating, Args: []string{"--bad-response=html"}},
 
-	Symptoms: []Symptom{{ID: symptom.BadResponse, Text: "failed to call webhook: ...text/html"}},
+	Symptoms: []Symptom{{ID: symptom.BadResponse, Text: "failed to call webhook: couldn't get version/kind; json parse error"}},
 
 	Cause: diagnose.BadResponse,
 	Cure:  removeArgs("take the sign-in page away"),

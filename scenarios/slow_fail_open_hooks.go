@@ -25,14 +25,14 @@ var SlowFailOpenHooks = Scenario{
 		hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Ignore), new(int32(1))
 		s.Fixture.Mutating.Webhooks = nil
 		for _, name := range []string{"labels", "limits", "sidecars"} {
-			hook.Name = name + "." + s.Fixture.App.Group()
+			hook.Name = name + "." + s.Fixture.App.Group
 			s.Fixture.Mutating.Webhooks = append(s.Fixture.Mutating.Webhooks, hook)
 		}
 		return nil
 	},
 
 	Request:  createInAHurry,
-	Symptoms: []Symptom{{ID: symptom.Timeout, Text: "Timeout: request did not complete within"}},
+	Symptoms: []Symptom{{ID: symptom.Timeout, Text: "the server was unable to return a response in the time allotted"}},
 
 	Cause: diagnose.SlowWebhook,
 	Cure:  speedUp,

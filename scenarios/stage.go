@@ -57,7 +57,7 @@ func (s Scenario) Stage(cluster Cluster, seed int64) (*Stage, error) {
 	app = install.App
 	stage := &Stage{Scenario: s, Cluster: cluster, Client: client, Fixture: install, words: map[string]string{
 		"namespace": app.Namespace, "service": app.Service, "host": app.Host(), "secret": app.Secret,
-		"deployment": app.Name, "group": app.Group(), "image": cluster.Image(app.Image),
+		"deployment": app.Name, "group": app.Group, "image": cluster.Image(app.Image),
 	}}
 	if s.Prepare != nil {
 		if err := s.Prepare(stage); err != nil {
@@ -71,6 +71,7 @@ func (s Scenario) Stage(cluster Cluster, seed int64) (*Stage, error) {
 // and returns its objects. Call it from [Scenario.Prepare].
 func (s *Stage) Neighbour(app fixtures.App) (*fixtures.Install, error) {
 	app.Namespace, app.Layout = s.Fixture.App.Namespace, s.Fixture.App.Layout
+	app.Group = app.Name + "." + s.Fixture.App.Group
 	// Guarding another resource keeps the two apps' answers apart.
 	app.Guards = cmp.Or(app.Guards, "serviceaccounts")
 	install, err := app.Build(s.Cluster.Image)

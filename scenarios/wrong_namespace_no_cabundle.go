@@ -3,6 +3,7 @@ package scenarios
 import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
@@ -13,7 +14,8 @@ var WrongNamespaceNoCABundle = Scenario{
 	Summary: "A hook names the wrong namespace, and has no caBundle to check the right one against",
 	Labels:  []string{Routing},
 
-	Break: Inject(faults.CABundleReset, faults.WrongNamespace),
+	Fixture: fixtures.App{Name: "quota-guard"},
+	Break:   Inject(faults.CABundleReset, faults.WrongNamespace),
 
 	Symptoms: []Symptom{serviceNotFound},
 
