@@ -1,6 +1,9 @@
 package symptom
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // nameClue says whose certificate was served, going by its names.
 func nameClue(m *Match) Clue {
@@ -89,3 +92,15 @@ func notInstalling(c *cursor, _ *Match) bool {
 
 // created reads the rest of a line in which kubectl made an object.
 func created(c *cursor, _ *Match) bool { return c.name("", "") != "" && c.take("created") }
+
+// readRefused reads back over `ADDRESS:PORT: connect:`. A port other than the
+// Service's means that the API server had picked an endpoint.
+func readRefused(c *cursor, m *Match) bool {
+	before := strings.TrimSuffix(strings.TrimRight(c.before(), " \n"), "connect:")
+	before, found := strings.CutSuffix(strings.TrimRight(before, " \n"), ":")
+	port := before[strings.LastIndexByte(before, ':')+1:]
+	if _, err := strconv.ParseUint(port, 10, 16); found && err == nil && m.Service != "" && c.port != "" && port != c.port {
+		m.add(ReadyEndpoint)
+	}
+	return true
+}

@@ -9,6 +9,8 @@ type cursor struct {
 	start, pos int
 	// inCall is set after an opener, and sawURL once the call's URL was read.
 	inCall, sawURL bool
+	// port is the one in that URL.
+	port string
 	// relayed is set where the words are a hook's own, not the API server's.
 	relayed bool
 }

@@ -84,6 +84,7 @@ func readHookURL(c *cursor, m *Match) bool {
 	}
 	m.setHost(host)
 	c.sawURL = true
+	c.port, _, _ = strings.Cut(strings.TrimPrefix(rest, ":"), "/")
 	return true
 }
 

@@ -127,6 +127,7 @@ var others = []sample{
 		with(call(ConnectionClosed), func(m *Match) { m.Via = "outer.example.org" })},
 	{calling + `failed to call webhook: Post "https://[fd00::7]:8443/check?timeout=5s": EOF`, with(hook(ConnectionClosed), func(m *Match) { m.Host = "fd00::7" })},
 	{`failed calling webhook "[check.shop.example](http://check.shop.example/)": Post "[https://gate.shop.svc:443/v?timeout=1s](https://gate.shop.svc/v?timeout=1s)": EOF`, call(ConnectionClosed)},
+	{posting + `dial tcp 10.244.1.5:9443: connect: connection refused`, call(ConnectionRefused, ReadyEndpoint)},
 	{posting + `dial tcp 10.96.4.5:443: i/o timeout`, call(Timeout, NeverConnected)},
 	{`Warning FailedCreate replicaset/gate-6f7d9 Error creating: ` + posting + `no endpoints available for service "gate"`, call(NoEndpoints, OwnPods)},
 	{`Warning FailedCreate replicaset/blog-6f7d9 Error creating: ` + posting + `no endpoints available for service "gate"`, call(NoEndpoints)},

@@ -88,7 +88,7 @@ var phrases = []phrase{
 	{text: "server gave HTTP response to HTTPS client", role: telling, symptom: HTTPResponse},
 	{text: "does not look like a TLS handshake", role: telling, symptom: HTTPResponse},
 	{text: "oversized record received", role: reason, symptom: HTTPResponse},
-	{text: "connection refused", role: reason, symptom: ConnectionRefused},
+	{text: "connection refused", role: reason, symptom: ConnectionRefused, read: readRefused},
 	// Service proxies in eBPF refuse a Service without backends this way.
 	{text: "connect: operation not permitted", role: reason, symptom: ConnectionRefused},
 	{text: ": EOF", role: reason, symptom: ConnectionClosed},
@@ -190,6 +190,7 @@ var phrases = []phrase{
 	// What people paste and write around an error.
 	{text: "uninstall", role: hint, clue: Uninstalled, read: notRolledBack},
 	{text: "helm delete", role: hint, clue: Uninstalled},
+	{text: "deletion of namespace", role: hint, clue: Uninstalled},
 	{text: "NamespaceDeletion", role: hint, clue: Uninstalled},
 	{text: "helm upgrade", role: hint, clue: Upgraded, read: notInstalling},
 	{text: "UPGRADE FAILED", role: hint, clue: Upgraded},
@@ -219,6 +220,8 @@ var phrases = []phrase{
 	{text: "caBundle: $", role: hint, clue: EmptyBundle},
 	{text: "caBundle is empty", role: hint, clue: EmptyBundle},
 	{text: "empty caBundle", role: hint, clue: EmptyBundle},
+	{text: "intermittent", role: hint, clue: Intermittent},
+	{text: "sporadic", role: hint, clue: Intermittent},
 	{text: "image override", role: hint, clue: ImageOverride},
 	{text: "registry override", role: hint, clue: ImageOverride},
 }

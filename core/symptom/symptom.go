@@ -60,6 +60,7 @@ const (
 	Conversion      Clue = "conversion"       // the hook converts
 	ManagedNetwork  Clue = "managed-network"  // a managed control plane's tunnel or address filter
 	CertSecretNamed Clue = "cert-secret"      // the absent Secret is named like a certificate's
+	ReadyEndpoint   Clue = "ready-endpoint"   // a pod's own port was dialled, so the Service has a ready pod
 	NeverConnected  Clue = "never-connected"  // time ran out before a connection was made
 )
 
@@ -76,5 +77,6 @@ const (
 	HostNetwork   Clue = "host-network"   // the host's network, or the kubelet's port
 	CAInjection   Clue = "ca-injection"   // an annotation that asks for a caBundle
 	EmptyBundle   Clue = "empty-bundle"   // a caBundle that is blank or a placeholder
+	Intermittent  Clue = "intermittent"   // the failure comes and goes
 	ImageOverride Clue = "image-override" // images were overridden
 )
