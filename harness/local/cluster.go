@@ -117,21 +117,29 @@ func (c *cluster) DropPackets(_ context.Context, namespace string) (func(context
 }
 
 func (c *cluster) ExportLogs(_ context.Context, dir string) error {
-	logs, err := os.ReadDir(c.logDir())
-	if err == nil {
-		err = os.MkdirAll(dir, 0o755)
-	}
-	for _, log := range logs {
-		var text []byte
-		if err == nil {
-			text, err = os.ReadFile(filepath.Join(c.logDir(), log.Name()))
-		}
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, log.Name()), text, 0o644)
-		}
-	}
-	if err != nil {
+	if err := copyFiles(dir, c.logDir()); err != nil {
 		return fmt.Errorf("export the logs of %s: %w", c.dir.Name(), err)
+	}
+	return nil
+}
+
+// copyFiles overwrites, which os.CopyFS refuses to do.
+func copyFiles(to, from string) error {
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(to, 0o755); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		data, err := os.ReadFile(filepath.Join(from, entry.Name()))
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(to, entry.Name()), data, 0o644); err != nil {
+			return err
+		}
 	}
 	return nil
 }

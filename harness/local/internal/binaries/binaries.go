@@ -126,6 +126,9 @@ func (s Store) Get(ctx context.Context, version string, progress func(string)) (
 	}
 	var failures []string
 	for _, source := range s.Sources {
+		if len(failures) > 0 {
+			progress("Passing over " + failures[len(failures)-1])
+		}
 		err := s.fill(ctx, source, version, progress)
 		switch {
 		case err == nil:

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +16,7 @@ import (
 	"github.com/tenterhook/tenterhook/harness/local/internal/process"
 )
 
-// output runs a command. If that fails, the error quotes its last line.
+// output runs a command. If that fails, the error quotes its last sentence.
 func output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout = &stdout
@@ -25,10 +26,16 @@ func output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 		cmd.Stderr = io.MultiWriter(&stderr, cmd.Stderr)
 	}
 	err := process.Run(ctx, cmd)
-	if said := strings.TrimSpace(stderr.String()); err != nil && ctx.Err() == nil && said != "" {
-		err = fmt.Errorf("%s: %w", said[strings.LastIndex(said, "\n")+1:], err)
+	if err == nil || ctx.Err() != nil {
+		return stdout.Bytes(), err
 	}
-	return stdout.Bytes(), err
+	for _, line := range slices.Backward(strings.Split(stderr.String(), "\n")) {
+		// A single word is a package that `go build -v` went on with.
+		if len(strings.Fields(line)) > 1 {
+			return nil, fmt.Errorf("%s: %w", line, err)
+		}
+	}
+	return nil, err
 }
 
 var versionLine = regexp.MustCompile(`(?m)^Kubernetes v(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)`)

@@ -89,7 +89,11 @@ func (c *ControlPlane) tryAPIServer(ctx context.Context) error {
 	if err := c.connect(); err != nil {
 		return fmt.Errorf("make the administrator's credentials: %w", err)
 	}
-	return c.run(ctx, binaries.APIServer, c.apiServerFlags(port), func(ctx context.Context) error {
+	flags, err := c.apiServerFlags(port)
+	if err != nil {
+		return err
+	}
+	return c.run(ctx, binaries.APIServer, flags, func(ctx context.Context) error {
 		// Whatever else may hold the port need not answer at all.
 		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(5 * time.Second).MaxRetries(0).Do(ctx).Error()
 	})

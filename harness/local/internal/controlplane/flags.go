@@ -1,7 +1,7 @@
 package controlplane
 
 import (
-	"maps"
+	"fmt"
 	"strings"
 
 	"github.com/tenterhook/tenterhook/harness/local/internal/network"
@@ -26,7 +26,7 @@ egressSelections:
 
 // apiServerFlags names files relative to the cluster's directory, which keeps
 // socket paths short.
-func (c *ControlPlane) apiServerFlags(port string) map[string]string {
+func (c *ControlPlane) apiServerFlags(port string) (map[string]string, error) {
 	flags := map[string]string{
 		"bind-address":                loopback,
 		"secure-port":                 port,
@@ -65,8 +65,16 @@ func (c *ControlPlane) apiServerFlags(port string) map[string]string {
 		"max-requests-inflight":          "0",
 		"max-mutating-requests-inflight": "0",
 	}
-	maps.Copy(flags, c.APIServerFlags)
-	return flags
+	for name, value := range c.APIServerFlags {
+		switch name {
+		case "bind-address", "secure-port", "etcd-servers", "egress-selector-config-file":
+			return nil, fmt.Errorf("the local back end sets kube-apiserver's --%s itself, to keep the cluster to this process; leave it out", name)
+		case "disable-admission-plugins":
+			value = strings.TrimSuffix(flags[name]+","+value, ",")
+		}
+		flags[name] = value
+	}
+	return flags, nil
 }
 
 const controllerManagerKubeconfig = "controller-manager.conf"

@@ -111,7 +111,7 @@ func (w *worker) launch(ctx context.Context, c *container, env map[string]string
 	argv := commandLine(c.spec, env)
 	if why := cannotExec(c.spec.WorkingDir, argv[0]); why != "" {
 		message := "failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: " + why
-		w.node.kubelet.Event(w.subject(c), corev1.EventTypeWarning, "Failed", "Error: "+message)
+		w.node.kubelet.warn(w.subject(c), "Failed", "Error: "+message)
 		i.exit(128, "StartError", message)
 		return i
 	}

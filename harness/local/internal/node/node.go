@@ -17,14 +17,11 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
@@ -49,7 +46,7 @@ type Config struct {
 type Node struct {
 	Config
 	client             kubernetes.Interface
-	kubelet, scheduler record.EventRecorder
+	kubelet, scheduler recorder
 	pods               corelisters.PodLister
 	services           corelisters.ServiceLister
 	nodes              corelisters.NodeLister
@@ -93,6 +90,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 func (n *Node) start(ctx, life context.Context) (err error) {
 	api := rest.CopyConfig(n.API)
 	api.UserAgent = "kubelet/v" + n.Version + " (tenterhook)"
+	api.WarningHandler = rest.NoWarnings{}
 	api.ContentType = runtime.ContentTypeProtobuf
 	if n.client, err = kubernetes.NewForConfig(api); err != nil {
 		return err
@@ -101,18 +99,12 @@ func (n *Node) start(ctx, life context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	n.kubelet = n.recorder(life, corev1.EventSource{Component: "kubelet", Host: network.NodeName})
-	n.scheduler = n.recorder(life, corev1.EventSource{Component: corev1.DefaultSchedulerName})
+	n.kubelet = n.newRecorder(life, corev1.EventSource{Component: "kubelet", Host: network.NodeName})
+	n.scheduler = n.newRecorder(life, corev1.EventSource{Component: corev1.DefaultSchedulerName})
 	if err := n.register(ctx); err != nil {
 		return err
 	}
 	return n.watch(ctx, life, metadataClient)
-}
-
-func (n *Node) recorder(ctx context.Context, source corev1.EventSource) record.EventRecorder {
-	events := record.NewBroadcaster(record.WithContext(ctx))
-	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: n.client.CoreV1().Events("")})
-	return events.NewRecorder(scheme.Scheme, source).WithLogger(klog.FromContext(ctx))
 }
 
 func (n *Node) watch(ctx, life context.Context, metadataClient metadata.Interface) error {

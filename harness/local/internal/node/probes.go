@@ -54,7 +54,7 @@ func (p *prober) run(ctx context.Context) {
 
 func (p *prober) kill(ctx context.Context, probe string) {
 	if ctx.Err() == nil {
-		p.node.kubelet.Eventf(p.subject, corev1.EventTypeNormal, "Killing", "Container %s failed %s probe, will be restarted", p.spec.Name, probe)
+		p.node.kubelet.note(p.subject, "Killing", fmt.Sprintf("Container %s failed %s probe, will be restarted", p.spec.Name, probe))
 		p.instance.cancel()
 	}
 }
@@ -85,7 +85,7 @@ func (p *prober) watch(ctx context.Context, kind string, probe *corev1.Probe, ve
 			opened = nil
 		case due:
 			successes, failures = 0, failures+1
-			p.node.kubelet.Eventf(p.subject, corev1.EventTypeWarning, "Unhealthy", "%s probe failed: %v", kind, err)
+			p.node.kubelet.warn(p.subject, "Unhealthy", fmt.Sprintf("%s probe failed: %v", kind, err))
 			if failures >= probe.FailureThreshold && !verdict(false) {
 				return
 			}

@@ -3,10 +3,14 @@ package node
 import (
 	"context"
 	"runtime"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tenterhook/tenterhook/harness/local/internal/network"
 )
@@ -18,7 +22,7 @@ func allocatable() corev1.ResourceList {
 		corev1.ResourceCPU:              resource.MustParse("64"),
 		corev1.ResourceMemory:           resource.MustParse("256Gi"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("1Ti"),
-		corev1.ResourcePods:             resource.MustParse("65000"),
+		corev1.ResourcePods:             resource.MustParse("65534"),
 	}
 }
 
@@ -58,5 +62,19 @@ func (n *Node) register(ctx context.Context) error {
 			},
 		},
 	}, metav1.CreateOptions{})
-	return err
+	if err != nil {
+		return err
+	}
+	// `kubectl describe node` looks for this. Its namespace may be a moment away.
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: network.NodeName},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(network.NodeName), RenewTime: new(metav1.NowMicro())},
+	}
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		_, err := n.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx, lease, metav1.CreateOptions{})
+		if apierrors.IsNotFound(err) {
+			return false, nil
+		}
+		return true, err
+	})
 }

@@ -45,7 +45,7 @@ func (w *worker) schedule(ctx context.Context) error {
 	}
 	// From here on the PodScheduled condition is the API server's.
 	w.bound, w.reported = true, corev1.PodStatus{}
-	w.node.scheduler.Eventf(w.pod, corev1.EventTypeNormal, "Scheduled", "Successfully assigned %s/%s to %s", w.namespace, w.name, node.Name)
+	w.node.scheduler.note(w.pod, "Scheduled", fmt.Sprintf("Successfully assigned %s/%s to %s", w.namespace, w.name, node.Name))
 	return nil
 }
 

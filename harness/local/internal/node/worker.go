@@ -11,10 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"github.com/tenterhook/tenterhook/scenarios"
@@ -24,8 +22,6 @@ const (
 	// A call to the API server can fail for as long as a broken hook matches it.
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 2 * time.Second
-	// reminder keeps the events of a stuck pod from expiring.
-	reminder = 2 * time.Minute
 )
 
 // worker takes one pod from creation to deletion, on a goroutine of its own.
@@ -236,29 +232,4 @@ func (w *worker) terminate(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// subject refers to a container in an event.
-func (w *worker) subject(c *container) *corev1.ObjectReference {
-	field := "containers"
-	if c.init {
-		field = "initContainers"
-	}
-	return &corev1.ObjectReference{
-		APIVersion: "v1", Kind: "Pod", Namespace: w.namespace, Name: w.name, UID: w.uid,
-		FieldPath: "spec." + field + "{" + c.spec.Name + "}",
-	}
-}
-
-func (w *worker) event(c *container, reason, message string) {
-	w.node.kubelet.Event(w.subject(c), corev1.EventTypeNormal, reason, message)
-}
-
-// complain records a warning about a lasting state, but not at every sync.
-func (w *worker) complain(recorder record.EventRecorder, subject runtime.Object, reason, message string) {
-	if time.Since(w.complaints[message]) >= reminder {
-		w.complaints[message] = time.Now()
-		recorder.Event(subject, corev1.EventTypeWarning, reason, message)
-	}
-	w.wakeAt(w.complaints[message].Add(reminder))
 }

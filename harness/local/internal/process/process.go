@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"syscall"
 )
 
@@ -27,13 +28,12 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(p.done)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		release, err := startTied(cmd)
+		guard, err := startGuarded(cmd)
 		if err != nil {
 			started <- err
 			return
 		}
-		defer release()
+		defer reap(guard)
 		p.pid = cmd.Process.Pid
 		close(started)
 		p.err = cmd.Wait()
@@ -42,6 +42,30 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		return nil, fmt.Errorf("start %s: %w", filepath.Base(cmd.Path), err)
 	}
 	return p, nil
+}
+
+// startGuarded posts a shell beside the child. It reads from a pipe that only
+// this process holds open, and kills the child's group when the pipe closes.
+func startGuarded(cmd *exec.Cmd) (guard *exec.Cmd, err error) {
+	cmd.SysProcAttr = attributes()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	guard = exec.Command("/bin/sh", "-c", `read -r _; kill -s KILL -- "-$0"`, strconv.Itoa(cmd.Process.Pid))
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if _, err = guard.StdinPipe(); err == nil {
+		err = guard.Start()
+	}
+	if err != nil {
+		reap(cmd)
+		return nil, err
+	}
+	return guard, nil
+}
+
+func reap(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
 }
 
 // Run runs a command until it exits or the context ends.
