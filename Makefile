@@ -1,0 +1,50 @@
+# Only "lint" and "test-kind" need more than Go.
+
+GO_TEST_FLAGS ?=
+# Many packages start a control plane: two at a time is what two cores can bear.
+TEST := go test -p 2 -timeout 30m $(GO_TEST_FLAGS)
+# One kind cluster at a time. Go cannot know that Docker changed, so no caching.
+TEST_KIND := go test -p 1 -count 1 -timeout 40m $(GO_TEST_FLAGS)
+# The Ginkgo suite, and every package with a test that asks for kind.
+KIND_PACKAGES ?= $(sort ./suites $(shell grep -rl --include '*_test.go' TENTERHOOK_BACKEND . | sed 's|/[^/]*$$||'))
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+NODE_ARCHS ?= amd64 arm64
+
+.PHONY: help build test test-kind test-upstream bench lint vet docs dist clean
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Write bin/tenterhook
+	go build -o bin/tenterhook ./cmd/tenterhook
+
+test: ## Run the unit tests, and the Ginkgo suite on the local back end
+	TENTERHOOK_BACKEND=local $(TEST) ./...
+
+test-kind: ## Run the Ginkgo suite on kind, and the other tests that need Docker
+	go mod download
+	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) $(KIND_PACKAGES)
+
+test-upstream: ## Diagnose and repair real upstream webhooks
+	TENTERHOOK_UPSTREAM=1 go test -count 1 -timeout 60m $(GO_TEST_FLAGS) ./suites/upstream/...
+
+bench: ## Run the benchmarks
+	go test -p 1 -run '^$$' -bench . -benchmem $(GO_TEST_FLAGS) ./...
+
+lint: ## Run golangci-lint, actionlint and shellcheck
+	golangci-lint run --allow-serial-runners
+	actionlint
+	shellcheck --external-sources .ci/run hack/*.sh hack/node/usr/local/bin/*
+
+vet: ## Run go vet; set GOOS and GOARCH for another platform
+	go vet ./...
+
+docs: ## Regenerate the reference pages
+	go generate ./...
+
+dist: ## Write release archives to dist/; PLATFORMS=linux/amd64 for one
+	NODE_ARCHS='$(NODE_ARCHS)' hack/dist.sh $(PLATFORMS)
+
+clean: ## Remove what the other targets wrote
+	rm -rf bin dist artifacts
