@@ -12,9 +12,9 @@ import (
 // Outcome writes how each repair ended, and then what remains.
 func (t Text) Outcome(outcome *repair.Outcome) string {
 	var out strings.Builder
+	out.WriteString(t.Attempts(outcome.Attempts))
 	var shown []diagnose.Finding
 	for _, attempt := range outcome.Attempts {
-		out.WriteString(t.attempt(attempt) + "\n")
 		if attempt.Status != repair.Repaired && attempt.Status != repair.Progressed {
 			shown = append(shown, attempt.Finding)
 		}
@@ -25,6 +25,15 @@ func (t Text) Outcome(outcome *repair.Outcome) string {
 		}
 	}
 	return out.String() + t.Unchecked(outcome.Unchecked) + t.verdict(&outcome.Result)
+}
+
+// Attempts writes how each repair ended.
+func (t Text) Attempts(attempts []repair.Attempt) string {
+	var out strings.Builder
+	for _, attempt := range attempts {
+		out.WriteString(t.attempt(attempt) + "\n")
+	}
+	return out.String()
 }
 
 func (t Text) attempt(a repair.Attempt) string {
@@ -46,6 +55,22 @@ func (t Text) attempt(a repair.Attempt) string {
 		out += t.Wrap(2, a.Detail)
 	}
 	return out + t.Field("Note", a.Notes...) + t.Field("Lasting", lasting)
+}
+
+// Reversal writes how an undo ended.
+func (t Text) Reversal(reversal *repair.Reversal) string {
+	switch {
+	case reversal.Record == "":
+		return "no fix is on record, so there is nothing to undo\n"
+	case !reversal.Done:
+		return "nothing was changed\n"
+	case len(reversal.Kept) > 0:
+		return t.Warn("!") + " undone, but not all of it\n" + t.Field("Kept", reversal.Kept...)
+	case len(reversal.Changes) == 0:
+		return t.Good("✓") + " the cluster was already as before the fix\n"
+	default:
+		return t.Good("✓") + " undone\n"
+	}
 }
 
 // OutcomeJSON writes what a fix did as one document, in which no array is null.
