@@ -51,12 +51,7 @@ func parseDefinition(r io.Reader) (*v1alpha4.Cluster, error) {
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
-	var config *v1alpha4.Cluster
-	for config == nil { // past empty documents
-		if err = decoder.Decode(&config); err != nil {
-			break
-		}
-	}
+	config, err := nextDocument(decoder)
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("it is empty")
@@ -64,6 +59,9 @@ func parseDefinition(r io.Reader) (*v1alpha4.Cluster, error) {
 		return nil, fmt.Errorf("it must have \"kind: Cluster\" and \"apiVersion: %s\"", definitionVersion)
 	case err != nil:
 		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	}
+	if _, err := nextDocument(decoder); !errors.Is(err, io.EOF) {
+		return nil, errors.New("it has more than one document; put patches under kubeadmConfigPatches")
 	}
 
 	if len(config.Nodes) == 0 {
@@ -76,6 +74,14 @@ func parseDefinition(r io.Reader) (*v1alpha4.Cluster, error) {
 		return nil, errors.New("it has no control-plane node")
 	}
 	return config, nil
+}
+
+// nextDocument passes over empty ones.
+func nextDocument(decoder *yaml.Decoder) (config *v1alpha4.Cluster, err error) {
+	for config == nil && err == nil {
+		err = decoder.Decode(&config)
+	}
+	return config, err
 }
 
 func isControlPlane(node v1alpha4.Node) bool { return node.Role == v1alpha4.ControlPlaneRole }
