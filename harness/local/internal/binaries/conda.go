@@ -25,7 +25,10 @@ func micromamba(ctx context.Context, args ...string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return output(ctx, exec.Command(path, append(args, "--override-channels", "--channel", "conda-forge")...))
+	cmd := exec.Command(path, append(args, "--override-channels", "--channel", "conda-forge")...)
+	// The environment is thrown away, and should not stay in the user's list.
+	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
+	return output(ctx, cmd)
 }
 
 // Versions implements [Source].

@@ -110,7 +110,7 @@ func Resolve(host, port string) (netip.AddrPort, error) {
 	}
 	ip, err := netip.ParseAddr(host)
 	if err != nil {
-		return netip.AddrPort{}, &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
+		return netip.AddrPort{}, &net.DNSError{Err: "no such host", Name: host, Server: resolver, IsNotFound: true}
 	}
 	return netip.AddrPortFrom(ip, uint16(number)), nil
 }

@@ -19,6 +19,7 @@ const (
 	PodCIDR     = "10.244.0.0/16"
 	ServiceCIDR = "10.96.0.0/16"
 	APIServerIP = "10.96.0.1"
+	resolver    = "172.18.0.1:53"
 )
 
 var (

@@ -76,7 +76,7 @@ func TestRoutes(t *testing.T) {
 		NodeName + ":10250": NodeIP + ":10250",
 		"localhost:10251":   "dial tcp 127.0.0.1:10251: connect: connection refused",
 		"192.0.2.1:443":     "dial tcp 192.0.2.1:443: connect: network is unreachable",
-		"hook.invalid:443":  "dial tcp: lookup hook.invalid: no such host",
+		"hook.invalid:443":  "dial tcp: lookup hook.invalid on 172.18.0.1:53: no such host",
 	} {
 		if got := reach(n, target); got != want {
 			t.Errorf("%s gave %q, want %q", target, got, want)

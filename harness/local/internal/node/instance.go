@@ -117,7 +117,8 @@ func (w *worker) launch(ctx context.Context, c *container, env map[string]string
 	}
 	w.event(c, "Started", "Started container "+c.spec.Name)
 
-	variables := server.Images()[c.spec.Image]
+	variables := map[string]string{}
+	maps.Copy(variables, server.Images()[c.spec.Image])
 	maps.Copy(variables, env)
 	ip := w.ip
 	process := server.Process{

@@ -7,13 +7,14 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strconv"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
+
+	"github.com/tenterhook/tenterhook/harness/local/internal/network"
 )
 
 const (
@@ -59,13 +60,7 @@ func (n *Node) servePortForward(w http.ResponseWriter, r *http.Request, pod *san
 			<-upgraded
 			<-data.accepted
 			<-failure.accepted
-			if err := n.forward(r.PathValue("pod"), pod.ip, data); err != nil {
-				fmt.Fprint(failure, err)
-			}
-			failure.Close()
-			data.Close()
-			// Unread data would stall the session's other streams.
-			_, _ = io.Copy(io.Discard, data)
+			n.forward(r.PathValue("pod"), pod.ip, data, failure)
 			session.RemoveStreams(data.Stream, failure.Stream)
 		}()
 		return nil
@@ -81,25 +76,41 @@ func (n *Node) servePortForward(w http.ResponseWriter, r *http.Request, pod *san
 	}
 }
 
-func (n *Node) forward(pod string, ip netip.Addr, data stream) error {
-	port, err := strconv.ParseUint(data.Headers().Get(corev1.PortHeader), 10, 16)
-	if err != nil {
-		return err
+func (n *Node) forward(pod string, ip netip.Addr, data, failure stream) {
+	hangUp := func() {
+		failure.Close()
+		data.Close()
 	}
-	conn, err := n.Network.Dial(netip.AddrPortFrom(ip, uint16(port)))
-	if failed, ok := errors.AsType[*net.OpError](err); ok {
-		return fmt.Errorf("error forwarding port %[1]d to pod %[2]s, uid : failed to execute portforward in network namespace %[2]q: "+
-			"failed to connect to localhost:%[1]d inside namespace %[2]q, IPv4: dial tcp4 127.0.0.1:%[1]d: %[3]w IPv6 dial tcp6 [::1]:%[1]d: %[3]w", port, pod, failed.Err)
-	} else if err != nil {
-		return err
-	}
-	defer conn.Close()
-	go func() {
+	if conn, err := n.dialForwarded(pod, ip, data.Headers().Get(corev1.PortHeader)); err != nil {
+		fmt.Fprint(failure, err)
+		hangUp()
+	} else {
+		// Either side may hang up at any time, so neither copy can be said to fail.
+		go func() {
+			_, _ = io.Copy(data, conn)
+			conn.Close()
+			hangUp()
+		}()
 		_, _ = io.Copy(conn, data)
-		_ = conn.(*net.UnixConn).CloseWrite()
+		_ = conn.CloseWrite()
 		_ = conn.SetReadDeadline(time.Now().Add(drainTimeout))
-	}()
-	// Either side may hang up at any time.
-	_, _ = io.Copy(data, conn)
-	return nil
+	}
+	// Unread data would stall the session's other streams.
+	_, _ = io.Copy(io.Discard, data)
+}
+
+// dialForwarded fails in containerd's words.
+func (n *Node) dialForwarded(pod string, ip netip.Addr, port string) (*net.UnixConn, error) {
+	address, err := network.Resolve(ip.String(), port)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := n.Network.Dial(address)
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf("error forwarding port %[1]s to pod %[2]s, uid : failed to execute portforward in network namespace %[2]q: "+
+			"failed to connect to localhost:%[1]s inside namespace %[2]q, IPv4: dial tcp4 127.0.0.1:%[1]s: %[3]w IPv6 dial tcp6 [::1]:%[1]s: %[3]w", port, pod, failed.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
 }
