@@ -87,26 +87,27 @@ func (e *entry) drifts(live manifest) []drift {
 // managerOf names who last wrote a field. Nobody owns a field that was removed,
 // so for that it is the object's latest writer.
 func managerOf(live manifest, path plan.Path) string {
-	name, latest, owner := "something", time.Time{}, false
+	name, latest, best := "something", time.Time{}, 0
 	for _, managed := range live.meta().GetManagedFields() {
 		var fields map[string]any
 		if managed.Manager == fieldManager || managed.Subresource == "status" || managed.Time == nil ||
 			managed.FieldsV1 == nil || json.Unmarshal(managed.FieldsV1.GetRawBytes(), &fields) != nil {
 			continue
 		}
-		if has := owns(fields, path); has && !owner || has == owner && !managed.Time.Time.Before(latest) {
-			name, latest, owner = fmt.Sprintf("field manager %q", managed.Manager), managed.Time.Time, has
+		if depth := ownedDepth(fields, path); depth > best || depth == best && !managed.Time.Time.Before(latest) {
+			name, latest, best = fmt.Sprintf("field manager %q", managed.Manager), managed.Time.Time, depth
 		}
 	}
 	return name
 }
 
-// owns reports whether a set of managed fields has a path. It is keyed by name
-// and not by position, so it owns an indexed item if it has the list.
-func owns(fields map[string]any, path plan.Path) bool {
-	for _, step := range path {
+// ownedDepth returns how far a set of managed fields follows a path: to its end, to
+// a value that is owned as a whole, or to a list that is keyed other than by
+// name. It is 0 for a set that has other fields only.
+func ownedDepth(fields map[string]any, path plan.Path) int {
+	for depth, step := range path {
 		if step.Index != nil || len(fields) == 0 {
-			return true
+			return depth
 		}
 		key := "f:" + step.Key
 		if step.Name != "" {
@@ -114,8 +115,8 @@ func owns(fields map[string]any, path plan.Path) bool {
 		}
 		var ok bool
 		if fields, ok = fields[key].(map[string]any); !ok {
-			return false
+			return 0
 		}
 	}
-	return true
+	return len(path)
 }

@@ -1,0 +1,372 @@
+package safety
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/repair"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
+)
+
+func TestRepairThatDoesNotHelpIsRolledBack(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	s.fault("a", diagnose.WrongPath, always, a.change("old", "new"))
+	s.options.Timeout = brief
+
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.RolledBack))
+	s.Expect(outcome.Faulty()).To(BeTrue())
+	s.Expect(a.value()).To(Equal("old"))
+	s.Expect(records(s.options.StateDir)).To(BeEmpty())
+}
+
+func TestCauseBehindACauseIsRepairedToo(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "half"))
+	s.fault("a", diagnose.CertExpired, a.is("half"), a.change("half", "new"))
+
+	s.Expect(s.fix()).To(ended(repair.Progressed, repair.Repaired))
+	s.Expect(s.undo()).To(HaveField("Done", true))
+	s.Expect(a.value()).To(Equal("old"))
+}
+
+func TestRepairsThatUndoEachOtherComeToAnEnd(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+	s.fault("a", diagnose.CertExpired, a.is("new"), a.change("new", "old"))
+
+	s.Expect(s.fix().Attempts).To(ContainElement(HaveField("Detail", ContainSubstring("keeps coming back"))))
+}
+
+func TestPassingStateIsNoResult(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	var started time.Time
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+	s.fault("a", diagnose.BackendStarting, func() bool {
+		if a.value() == "old" {
+			started = time.Now()
+		}
+		return a.value() == "new" && time.Since(started) < 1500*time.Millisecond
+	})
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+}
+
+func TestRepairIsNotCleanUnlessTheChecksWereMade(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+	s.unchecked = []snapshot.Unchecked{{What: "the handshake", Reason: "forbidden", Permission: "create pods/portforward"}}
+
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Unverified))
+	s.Expect(outcome.Unproven()).To(BeTrue())
+	s.Expect(a.value()).To(Equal("new"))
+}
+
+func TestRevertedPatchNamesWhoDidIt(t *testing.T) {
+	s := newScript(t)
+	a, b := s.setting("a"), s.setting("b")
+	s.fault("a", diagnose.WrongPath, func() bool {
+		if a.value() == "old" {
+			return true
+		}
+		s.overwrite(a.Object, `{"data": {"value": "old"}}`)
+		return false // It looks well until the controller's change takes effect.
+	}, a.change("old", "new"), b.change("old", "new")).Lasting = "the chart's values"
+	s.options.Watch = patience
+
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Reverted))
+	s.Expect(outcome.Attempts[0].Detail).To(ContainSubstring(`"gitops" put back data.value`))
+	s.Expect(outcome.Attempts[0].Notes).To(ContainElement(ContainSubstring("the chart's values")))
+	s.Expect(b.value()).To(Equal("old"), "half a repair was left behind")
+}
+
+func encoded(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func (s *script) secret(value string) plan.Object {
+	s.create("{apiVersion: v1, kind: Secret, metadata: {namespace: NS, name: tls}, stringData: {key: " + value + "}}")
+	return plan.Object{APIVersion: "v1", Kind: "Secret", Namespace: s.namespace, Name: "tls"}
+}
+
+func TestOwnerThatFillsItsSecretIsSuccess(t *testing.T) {
+	s := newScript(t)
+	secret := s.secret("spoilt")
+	s.fault("a", diagnose.CertExpired, func() bool {
+		value := s.text(secret, "data", "key")
+		if value == "" {
+			s.overwrite(secret, `{"stringData": {"key": "reissued"}}`)
+		}
+		return value != encoded("reissued")
+	}, patch(secret, plan.Edit{Path: plan.Field("data", "key"), Unread: true, To: ""}))
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+	s.Expect(s.undo()).To(HaveField("Done", true))
+	s.Expect(s.text(secret, "data", "key")).To(Equal(encoded("spoilt")))
+}
+
+func TestOneCertificateIsIssuedAndNoDryRunHoldsIt(t *testing.T) {
+	s := newScript(t)
+	secret, bundle := s.secret("the-old-key"), s.setting("bundle")
+	s.fault("a", diagnose.CertExpired, bundle.is("old"),
+		patch(secret,
+			plan.Edit{Path: plan.Field("data", "key"), Unread: true, Issued: plan.Key},
+			plan.Edit{Path: plan.Field("data", "cert"), Unread: true, Issued: plan.Certificate}),
+		patch(bundle.Object, plan.Edit{Path: plan.Field("data", "value"), From: "old", Issued: plan.CA}),
+	).Issue = &plan.Issue{Hosts: []string{"a.example.com"}}
+
+	s.options.DryRun = true
+	s.Expect(s.fix()).To(ended(repair.Planned))
+	s.Expect(s.wire.dryRuns).NotTo(ContainElement(MatchRegexp("^PATCH .*/secrets/")), "webhooks were shown the stored Secret")
+	s.options.DryRun = false
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Repaired))
+
+	leaf, _ := base64.StdEncoding.DecodeString(s.text(secret, "data", "cert"))
+	ca, _ := base64.StdEncoding.DecodeString(bundle.value())
+	s.Expect(pki.Decode(leaf)[0].CheckSignatureFrom(pki.Decode(ca)[0])).To(Succeed())
+	s.Expect(outcome.Attempts[0].Notes).To(ContainElement(MatchRegexp("stopgap.*" + pki.Decode(leaf)[0].NotAfter.Format(time.DateOnly))))
+	s.Expect(s.wire.dryRuns).To(ContainElement(ContainSubstring("/secrets/tls")))
+	for _, value := range []string{encoded("the-old-key"), s.text(secret, "data", "key")} {
+		s.Expect(s.wire.dryRuns).NotTo(ContainElement(ContainSubstring(value)))
+	}
+}
+
+func TestErrorThatQuotesASecretIsRedacted(t *testing.T) {
+	s := newScript(t)
+	secret := s.secret("the-old-key")
+	s.fault("a", diagnose.CertExpired, always, patch(secret, plan.Edit{Path: plan.Field("data", "key"), Unread: true, To: ""}))
+	s.wire.around = func(int, sender) (*http.Response, error) {
+		return refuse(apierrors.NewBadRequest("will not replace the-old-key, or " + encoded("the-old-key")))
+	}
+
+	s.Expect(s.fix().Attempts[0].Detail).To(HaveSuffix("will not replace (not shown), or (not shown)"))
+}
+
+func TestPreconditionThatFailsWritesNothing(t *testing.T) {
+	s := newScript(t)
+	a, b := s.setting("a"), s.setting("b")
+	s.fault("a", diagnose.WrongPath, b.is("old"), a.change("old", "new"), b.change("old", "new"))
+	s.options.Confirm = func(context.Context, []diagnose.Finding) (bool, error) {
+		s.overwrite(b.Object, `{"data": {"value": "theirs"}}`)
+		return true, nil
+	}
+
+	s.Expect(s.fix().Findings).To(BeEmpty())
+	s.Expect(s.wire.written()).To(BeEmpty())
+}
+
+func TestWriteIsRecordedFirstAndSurvivesAnUnrelatedChange(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+	var before []string
+	s.wire.around = func(n int, send sender) (*http.Response, error) {
+		if n == 1 {
+			before = records(s.options.StateDir)
+			s.overwrite(a.Object, `{"data": {"other": "theirs"}}`)
+		}
+		return send()
+	}
+
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Repaired))
+	s.Expect(s.wire.written()).To(HaveLen(2), "the first write carried no resourceVersion")
+	s.Expect(s.text(a.Object, "data", "other")).To(Equal("theirs"))
+	s.Expect(before).To(ConsistOf(outcome.Record))
+	s.Expect(os.Stat(outcome.Record)).To(HaveField("Mode()", os.FileMode(0o600)))
+}
+
+func TestNothingIsWrittenWithoutARecordOrAYes(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	s.fault("a", diagnose.WrongPath, always, a.change("old", "new"))
+	s.fault("b", diagnose.SwappedImage, always, a.change("old", "new")).Needs = []plan.Need{{Flag: "set", Value: "image=REF"}}
+
+	s.options.Confirm = func(context.Context, []diagnose.Finding) (bool, error) { return false, nil }
+	s.Expect(s.fix()).To(ended(repair.Declined))
+
+	s.options.Confirm = func(context.Context, []diagnose.Finding) (bool, error) { return true, os.RemoveAll(s.options.StateDir) }
+	s.Expect(s.fix()).To(ended(repair.Failed))
+	s.Expect(s.wire.written()).To(BeEmpty())
+}
+
+// crd defines Widgets with two versions and a dead converter, and stores one.
+func (s *script) crd(caBundle string) (crd, widget plan.Object) {
+	s.create(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.NS.example.com}
+spec:
+  group: NS.example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
+  conversion:
+    strategy: Webhook
+    webhook:
+      conversionReviewVersions: [v1]
+      clientConfig: {service: {namespace: NS, name: gone}, caBundle: "` + caBundle + `"}`)
+	group := s.namespace + ".example.com"
+	return plan.Object{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "widgets." + group},
+		plan.Object{APIVersion: group + "/v1", Kind: "Widget", Namespace: s.namespace, Name: "precious"}
+}
+
+func (s *script) store(widget plan.Object) {
+	s.Expect(shared.client.Store(s.ctx, &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": widget.APIVersion, "kind": widget.Kind,
+		"metadata": map[string]any{"namespace": widget.Namespace, "name": widget.Name, "finalizers": []any{"example.com/keep"}},
+	}})).To(Succeed())
+}
+
+func TestApplierRefusesWhatNoPlanMayDo(t *testing.T) {
+	s := newScript(t)
+	crd, widget := s.crd("")
+	s.store(widget)
+	for name, change := range map[string]plan.Change{
+		"crd":       {Action: plan.Delete, Object: crd},
+		"resource":  {Action: plan.Delete, Object: widget},
+		"namespace": {Action: plan.Delete, Object: plan.Object{APIVersion: "v1", Kind: "Namespace", Name: s.namespace}},
+		"finalizer": patch(widget, plan.Edit{Path: plan.Field("metadata", "finalizers").At(0), From: "example.com/keep"}),
+	} {
+		s.fault(name, diagnose.OrphanedRegistration, always, s.setting(name).change("old", "new"), change)
+	}
+
+	s.Expect(s.fix().Attempts).To(And(HaveLen(4), HaveEach(HaveField("Detail", HavePrefix("refusing to")))))
+	s.Expect(s.wire.written()).To(BeEmpty())
+}
+
+func TestObjectsAreSavedFirstOrNothingChanges(t *testing.T) {
+	s := newScript(t)
+	crd, widget := s.crd("")
+	s.store(widget)
+	a, b := s.setting("a"), s.setting("b")
+	s.fault("a", diagnose.NotListening, a.is("old"), a.change("old", "new")).Save = []string{crd.Name}
+
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Repaired))
+	saved, _ := filepath.Glob(filepath.Join(filepath.Dir(outcome.Record), "saved-*"))
+	s.Expect(saved).To(HaveLen(1))
+	s.Expect(os.ReadFile(saved[0])).To(ContainSubstring(`"name": "precious"`))
+	s.Expect(os.Stat(saved[0])).To(HaveField("Mode()", os.FileMode(0o600)))
+
+	s.overwrite(crd, `{"spec": {"versions": [
+		{"name": "v1", "served": false, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}},
+		{"name": "v2", "served": true, "storage": false, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}`)
+	s.fault("b", diagnose.NotListening, b.is("old"), b.change("old", "new")).Save = []string{crd.Name}
+	s.Expect(s.fix()).To(ended(repair.Failed))
+	s.Expect(b.value()).To(Equal("old"))
+}
+
+func TestHookThatBlocksARepairIsRepairedFirst(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	blocker := s.deadHook("blocker", "a")
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+	cure := s.fault("blocker", diagnose.OrphanedRegistration, func() bool { return s.tryCreate("a-probe") != nil }, plan.Change{Action: plan.Delete, Object: blocker})
+	s.options.Hooks = []string{s.hook("a").Object}
+
+	cure.Needs = []plan.Need{{Flag: "allow", Value: plan.AllowDeleteRegistration}}
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Failed))
+	s.Expect(outcome.Attempts[0].Detail).To(ContainSubstring(s.hook("blocker").Name))
+	s.Expect(s.wire.written()).To(BeEmpty())
+
+	cure.Needs = nil
+	var asked []diagnose.ID
+	s.options.Confirm = func(_ context.Context, findings []diagnose.Finding) (bool, error) {
+		asked = append(asked, findings[0].Cause)
+		return true, nil
+	}
+	s.Expect(s.fix()).To(ended(repair.Repaired, repair.Repaired))
+	s.Expect(asked).To(HaveExactElements(diagnose.WrongPath, diagnose.OrphanedRegistration))
+	s.Expect(s.wire.written()).To(HaveExactElements(HavePrefix("DELETE"), HavePrefix("PATCH")))
+}
+
+func TestHookThatBlocksItsOwnRepairLetsOnlyThatWritePass(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	own := s.deadHook("a", "a")
+	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+	other, err := kube.New(shared.account(s.ctx, s.WithT, "cluster-admin").config)
+	s.Expect(err).NotTo(HaveOccurred())
+	var otherObject, otherUser error
+	s.wire.around = func(n int, send sender) (*http.Response, error) {
+		if n == 2 {
+			otherObject, otherUser = s.tryCreate("a-too"), other.Update(s.ctx, s.read(a.Object), func() error { return nil })
+		}
+		return send()
+	}
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+	s.Expect(otherObject).To(MatchError(ContainSubstring("failed calling webhook")))
+	s.Expect(otherUser).To(MatchError(ContainSubstring("failed calling webhook")))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
+
+	s.Expect(s.undo()).To(HaveField("Done", true))
+	s.Expect(a.value()).To(Equal("old"))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
+}
+
+func TestHooksThatBlockEachOtherAreBothRepaired(t *testing.T) {
+	s := newScript(t)
+	a, b := s.setting("a"), s.setting("b")
+	hookA, hookB := s.deadHook("a", "b"), s.deadHook("b", "a")
+	s.fault("a", diagnose.CertExpired, func() bool { return s.tryCreate("b-probe") != nil }, a.change("old", "new"), plan.Change{Action: plan.Delete, Object: hookA})
+	s.fault("b", diagnose.CertExpired, b.is("old"), b.change("old", "new"))
+
+	s.Expect(s.fix()).To(ended(repair.Repaired, repair.Repaired))
+	s.Expect(s.conditions(hookB)).To(HaveLen(1))
+}
+
+func TestWriteThatKeepsFailingIsRolledBack(t *testing.T) {
+	s := newScript(t)
+	a, b := s.setting("a"), s.setting("b")
+	s.fault("a", diagnose.WrongPath, b.is("old"), a.change("old", "new"), b.change("old", "new"))
+	s.wire.around = func(n int, send sender) (*http.Response, error) {
+		if strings.HasSuffix(s.wire.writes[n-1], "/b") {
+			return refuse(apierrors.NewInternalError(errors.New("etcd is full")))
+		}
+		return send()
+	}
+
+	outcome := s.fix()
+	s.Expect(outcome).To(ended(repair.Failed))
+	s.Expect(outcome.Attempts[0].Detail).To(ContainSubstring("etcd is full"))
+	s.Expect(a.value()).To(Equal("old"))
+}
+
+func TestCredentialsThatCannotWriteChangeNothing(t *testing.T) {
+	s := newScript(t)
+	a, secret := s.setting("a"), s.secret("old")
+	s.fault("a", diagnose.WrongPath, always, a.change("old", "new"), patch(secret, plan.Edit{Path: plan.Field("data", "key"), Unread: true, To: ""}))
+	s.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NS}, rules: [
+		{apiGroups: [""], resources: [configmaps], verbs: [patch]}, {apiGroups: [""], resources: ["*"], verbs: [get]}]}`)
+
+	outcome, err := repair.Fix(s.ctx, s.wire.to(shared.account(s.ctx, s.WithT, s.namespace).config), s.options)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(outcome.Attempts).To(ConsistOf(HaveField("Detail", ContainSubstring(`cannot patch resource "secrets"`))))
+	s.Expect(s.wire.written()).To(BeEmpty())
+}
