@@ -24,12 +24,15 @@ var PodsLost = Fault{
 var ScaledToZero = Fault{
 	Name: "scaled-to-zero", Summary: "The workload is scaled to zero",
 	Cause: diagnose.BackendDown, Part: Pods, Unfit: unscalable,
-	Act: scaleToZero,
+	Act: func(ctx context.Context, c *kube.Client, t *Target) error {
+		_, err := t.drain(ctx, c)
+		return err
+	},
 }
 
 // SelfDeadlock registers one more hook on the backend, for the pods of its own
-// namespace, and then deletes its pods. An operator would undo a change to its
-// own configuration.
+// namespace, while it has none. An operator would undo a change to its own
+// configuration.
 var SelfDeadlock = Fault{
 	Name: "self-deadlock", Summary: "A fail-closed hook covers its own pods, and they are lost",
 	Cause: diagnose.SelfDeadlock, Part: Pods,
@@ -37,9 +40,9 @@ var SelfDeadlock = Fault{
 		if !t.registers(kube.ValidatingConfiguration, kube.MutatingConfiguration) {
 			return "the backend has no admission webhook"
 		}
-		return ""
+		return unscalable(t)
 	},
-	Act: thenKillPods(guardOwnPods),
+	Act: deadlock,
 }
 
 // Uninstalled removes the backend and leaves its hooks.
@@ -49,7 +52,7 @@ var Uninstalled = Fault{
 	Act: func(ctx context.Context, c *kube.Client, t *Target) error {
 		// The garbage collector cannot be counted on for the pods: a broken
 		// converter anywhere in the cluster can stall it.
-		if err := scaleToZero(ctx, c, t); err != nil {
+		if _, err := t.drain(ctx, c); err != nil {
 			return err
 		}
 		err := errors.Join(c.Delete(ctx, t.workload()), c.Delete(ctx, t.service()))
@@ -67,50 +70,64 @@ func unscalable(t *Target) string {
 	return ""
 }
 
-func scaleToZero(ctx context.Context, c *kube.Client, t *Target) error {
+// scale sets the workload's replicas, and returns what they were.
+func (t *Target) scale(ctx context.Context, c *kube.Client, replicas int64) (were int64, err error) {
 	workload := t.workload()
-	err := c.Update(ctx, workload, func() error { return unstructured.SetNestedField(workload.Object, int64(0), "spec", "replicas") })
-	if err != nil {
-		return err
-	}
-	pods, err := t.Pods(ctx, c)
-	if err != nil {
-		return err
-	}
-	return c.AwaitGone(ctx, pods...)
+	err = c.Update(ctx, workload, func() error {
+		were, _, _ = unstructured.NestedInt64(workload.Object, "spec", "replicas")
+		return unstructured.SetNestedField(workload.Object, replicas, "spec", "replicas")
+	})
+	return were, err
 }
 
-func guardOwnPods(ctx context.Context, c *kube.Client, t *Target) error {
+// drain scales the workload to zero and waits until its pods are gone.
+func (t *Target) drain(ctx context.Context, c *kube.Client) (replicas int64, err error) {
+	if replicas, err = t.scale(ctx, c, 0); err != nil {
+		return 0, err
+	}
+	selector, err := t.selector(ctx, c)
+	if err != nil {
+		return 0, err
+	}
+	return replicas, kube.Await(ctx, func(ctx context.Context) error {
+		pods, err := c.Pods(ctx, t.Namespace, selector)
+		if err != nil || len(pods) == 0 {
+			return err
+		}
+		return fmt.Errorf("pod %s/%s is still there", t.Namespace, pods[0].Name)
+	})
+}
+
+// deadlock cannot simply delete the pods: their replacements are asked for at
+// once, and would be admitted by the old pods as they terminate.
+func deadlock(ctx context.Context, c *kube.Client, t *Target) error {
 	registration, hook, err := t.admissionHook(ctx, c)
 	if err != nil {
 		return err
 	}
+	replicas, err := t.drain(ctx, c)
+	if err != nil {
+		return err
+	}
 	name := "pods." + t.Service + "." + t.Namespace + ".tenterhook.local"
-	guard := map[string]any{
-		"name": name, "failurePolicy": "Fail", "sideEffects": "None",
+	configuration := kube.Named(registration.Kind, "", name)
+	configuration.Object["webhooks"] = []any{map[string]any{
+		"name": name, "failurePolicy": "Fail", "sideEffects": "None", "clientConfig": hook.ClientConfig,
 		"admissionReviewVersions": hook.Webhook["admissionReviewVersions"],
 		"namespaceSelector":       map[string]any{"matchLabels": map[string]any{corev1.LabelMetadataName: t.Namespace}},
 		"rules": []any{map[string]any{
 			"operations": []any{"CREATE"}, "apiGroups": []any{""}, "apiVersions": []any{"v1"}, "resources": []any{"pods"},
 		}},
-		// The pods may be deleted only once the API server has loaded the hook, and
-		// the one sure sign of that is a call that fails. So it starts out aimed at
-		// a Service that does not exist.
-		"clientConfig": map[string]any{"service": map[string]any{"namespace": t.Namespace, "name": "not-yet"}},
-	}
-	configuration := kube.Named(registration.Kind, "", name)
-	configuration.Object["webhooks"] = []any{guard}
+	}}
 	if err := c.Create(ctx, configuration); err != nil {
 		return err
 	}
 	t.Hooks = append(t.Hooks, Registration{Kind: registration.Kind, Name: name})
-	if err := t.awaitPodsBlocked(ctx, c, name); err != nil {
+	if err := t.awaitPodsBlocked(ctx, c); err != nil {
 		return err
 	}
-	return c.Update(ctx, configuration, func() error {
-		kube.Hooks(configuration)[0].Webhook["clientConfig"] = hook.ClientConfig
-		return nil
-	})
+	_, err = t.scale(ctx, c, replicas)
+	return err
 }
 
 // admissionHook returns the first of the target's admission webhooks.
@@ -129,8 +146,8 @@ func (t *Target) admissionHook(ctx context.Context, c *kube.Client) (Registratio
 	return Registration{}, kube.Hook{}, fmt.Errorf("%w: no admission webhook names Service %s", ErrUnfit, t.Service)
 }
 
-// awaitPodsBlocked tries a pod like the workload's until the hook stops it.
-func (t *Target) awaitPodsBlocked(ctx context.Context, c *kube.Client, hook string) error {
+// awaitPodsBlocked tries a pod like the workload's until a hook stops it.
+func (t *Target) awaitPodsBlocked(ctx context.Context, c *kube.Client) error {
 	workload := t.workload()
 	if err := c.Get(ctx, workload); err != nil {
 		return err
@@ -139,9 +156,9 @@ func (t *Target) awaitPodsBlocked(ctx context.Context, c *kube.Client, hook stri
 	pod.Object["spec"], _, _ = unstructured.NestedMap(workload.Object, "spec", "template", "spec")
 	return kube.Await(ctx, func(ctx context.Context) error {
 		_, err := c.DryRun(ctx, pod)
-		if err != nil && strings.Contains(err.Error(), hook) {
+		if err != nil && strings.Contains(err.Error(), "failed calling webhook") {
 			return nil
 		}
-		return cmp.Or(err, fmt.Errorf("hook %s is not called yet", hook))
+		return cmp.Or(err, errors.New("the new hook is not called yet"))
 	})
 }
