@@ -40,7 +40,7 @@ func ownCluster(programs string) {
 // of shell, and become the real programs. It then moves the cache to a home so
 // deep that no socket there could be named.
 func wrappers(t *testing.T, line string) string {
-	version, err := Backend{}.Resolve(t.Context(), *kubernetesFlag)
+	version, err := Backend{}.Resolve(t.Context(), testedVersion)
 	check(t, err)
 	programs, err := Backend{}.programs(t.Context(), harness.ClusterSpec{Kubernetes: version})
 	check(t, err)
@@ -183,7 +183,7 @@ func TestExportLogs(t *testing.T) {
 // BenchmarkStart measures an empty cluster, started and closed.
 func BenchmarkStart(b *testing.B) {
 	for b.Loop() {
-		c, err := Backend{}.Start(b.Context(), harness.ClusterSpec{Kubernetes: *kubernetesFlag})
+		c, err := Backend{}.Start(b.Context(), harness.ClusterSpec{Kubernetes: testedVersion})
 		check(b, err)
 		check(b, c.Close(b.Context()))
 	}

@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -23,12 +22,12 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 )
 
-var kubernetesFlag = flag.String("kubernetes", "", "the version to test")
+var testedVersion = os.Getenv("TENTERHOOK_KUBERNETES")
 
 var (
 	shared      harness.Cluster
 	startShared = sync.OnceValue(func() (err error) {
-		shared, err = Backend{}.Start(context.Background(), harness.ClusterSpec{Kubernetes: *kubernetesFlag})
+		shared, err = Backend{}.Start(context.Background(), harness.ClusterSpec{Kubernetes: testedVersion})
 		return err
 	})
 )

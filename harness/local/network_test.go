@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/httpstream"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -105,7 +104,7 @@ func TestPortForward(t *testing.T) {
 	defer session.Close()
 
 	exchange := func(port string) func(context.Context) ([]byte, error) {
-		open := func(kind string) httpstream.Stream {
+		open := func(kind string) io.ReadWriter {
 			headers := http.Header{}
 			headers.Set(corev1.StreamType, kind)
 			headers.Set(corev1.PortHeader, port)

@@ -10,7 +10,7 @@ func TestNewest(t *testing.T) {
 	candidates := []string{"k8s.io/kubernetes", "v1.33.4", "1.33.13", "1.3.9", "1.34.0", "v1.35.0-rc.1", "1.36"}
 	for asked, want := range map[string]string{
 		"latest":      "1.34.0",
-		" Latest\n":   "1.34.0",
+		"Latest":      "1.34.0",
 		"1.33":        "1.33.13",
 		"v1.3":        "1.3.9",
 		"v1.33.4":     "1.33.4",
@@ -19,7 +19,7 @@ func TestNewest(t *testing.T) {
 		"1.35.0-rc.1": "1.35.0-rc.1",
 		"1.36":        "",
 	} {
-		query, err := release.Parse(asked)
+		query, err := release.Parse(" " + asked + "\n")
 		if got := query.Newest(candidates); err != nil || got != want {
 			t.Errorf("%q gave %q, %v; want %q", asked, got, err, want)
 		}

@@ -141,7 +141,7 @@ func (s Store) Get(ctx context.Context, version string, progress func(string)) (
 	return "", unavailable(version, failures)
 }
 
-func (s Store) lock(ctx context.Context, version string, progress func(string)) (unlock func() error, err error) {
+func (s Store) lock(ctx context.Context, version string, progress func(string)) (unlock func(), err error) {
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ func (s Store) lock(ctx context.Context, version string, progress func(string)) 
 		progress("Waiting for another run to fetch Kubernetes " + version)
 		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
 	}
-	return lock.Unlock, err
+	return func() { lock.Close() }, err
 }
 
 // fill publishes the programs with one rename, once they have been seen to run.

@@ -136,9 +136,9 @@ func upstreamModule(ctx context.Context, job Job) (*modfile.File, error) {
 // linkerFlags stamp the version, from which the programs decide what to serve.
 func linkerFlags(version string) string {
 	parts := strings.Split(version, ".")
-	flags := "-s -w"
+	flags := []string{"-s -w"}
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		flags += fmt.Sprintf(" -X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s -X %[1]s.gitCommit=", pkg, version, parts[0], parts[1])
+		flags = append(flags, fmt.Sprintf("-X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s -X %[1]s.gitCommit=", pkg, version, parts[0], parts[1]))
 	}
-	return flags
+	return strings.Join(flags, " ")
 }

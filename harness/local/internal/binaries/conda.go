@@ -25,10 +25,7 @@ func micromamba(ctx context.Context, args ...string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(path, append(args, "--override-channels", "--channel", "conda-forge")...)
-	// The environment is thrown away, and should not stay in the user's list.
-	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
-	return output(ctx, cmd)
+	return output(ctx, exec.Command(path, append(args, "--override-channels", "--channel", "conda-forge")...))
 }
 
 // Versions implements [Source].

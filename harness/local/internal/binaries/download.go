@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -107,10 +106,8 @@ func (d Download) get(ctx context.Context, path string, patience time.Duration, 
 		return err
 	}
 	response, err := http.DefaultClient.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err // The URL would only lengthen the line.
-	} else if err != nil {
-		return err
+	if err != nil {
+		return cmp.Or(errors.Unwrap(err), err) // The URL would only lengthen the line.
 	}
 	defer response.Body.Close()
 	switch response.StatusCode {
