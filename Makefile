@@ -8,10 +8,11 @@ TEST_KIND := go test -p 1 -count 1 -timeout 40m $(GO_TEST_FLAGS)
 # The Ginkgo suite, and every package with a test that asks for kind.
 KIND_PACKAGES ?= $(sort ./suites $(shell grep -rl --include '*_test.go' TENTERHOOK_BACKEND . | sed 's|/[^/]*$$||'))
 
+BACKEND ?= local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 NODE_ARCHS ?= amd64 arm64
 
-.PHONY: help build test test-kind test-upstream bench lint vet docs dist clean
+.PHONY: help build test test-kind test-upstream catalogue bench lint vet docs dist clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +29,11 @@ test-kind: ## Run the Ginkgo suite on kind, and the other tests that need Docker
 
 test-upstream: ## Diagnose and repair real upstream webhooks
 	TENTERHOOK_UPSTREAM=1 go test -count 1 -timeout 60m $(GO_TEST_FLAGS) ./suites/upstream/...
+
+catalogue: build ## Run every scenario on BACKEND and KUBERNETES, with results in artifacts/
+	mkdir -p artifacts
+	$(if $(filter kind,$(BACKEND)),hack/with-docker.sh) bin/tenterhook run --backend $(BACKEND) \
+		$(if $(KUBERNETES),--kubernetes $(KUBERNETES)) --junit artifacts/junit.xml --artifacts artifacts
 
 bench: ## Run the benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem $(GO_TEST_FLAGS) ./...
