@@ -39,6 +39,7 @@ failed; 2 could not run, or could not make a check.`,
 		&cobra.Group{ID: groupScenarios, Title: "Throw-away clusters:"},
 	)
 	root.AddCommand(
+		newPushImages(a),
 		newVersion(a),
 	)
 
