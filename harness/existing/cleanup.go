@@ -58,11 +58,11 @@ func cleanUp(ctx context.Context, config *rest.Config, dir string) error {
 	var problems []string
 	objects := l.Created
 	for collection := range sets.New(l.Unanswered...) {
-		marked, err := s.findMarked(ctx, collection, mark(dir))
+		found, err := s.findLabelled(ctx, collection, filepath.Base(dir))
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("%s may hold an object of ours: %v", collection, err))
 		}
-		objects = append(objects, marked...)
+		objects = append(objects, found...)
 	}
 	s.removeAll(ctx, objects)
 	for object, why := range s.blocked {
@@ -86,20 +86,18 @@ func (s *sweeper) at(r ref) dynamic.ResourceInterface {
 	return s.client.Resource(r.Resource).Namespace(r.Namespace)
 }
 
-func (s *sweeper) findMarked(ctx context.Context, collection ref, mark string) ([]ref, error) {
-	list, err := s.at(collection).List(ctx, metav1.ListOptions{})
+func (s *sweeper) findLabelled(ctx context.Context, collection ref, run string) ([]ref, error) {
+	list, err := s.at(collection).List(ctx, metav1.ListOptions{LabelSelector: runLabel + "=" + run})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	var marked []ref
+	var found []ref
 	for _, item := range list.Items {
-		if slices.ContainsFunc(item.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return strings.HasSuffix(entry.Manager, mark) }) {
-			marked = append(marked, ref{collection.Resource, item.GetNamespace(), item.GetName(), item.GetUID()})
-		}
+		found = append(found, ref{collection.Resource, item.GetNamespace(), item.GetName(), item.GetUID()})
 	}
-	return marked, nil
+	return found, nil
 }
 
 // The steps of a clean-up. Hooks go first: a broken one would block the removal of

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -115,6 +116,7 @@ type cluster struct {
 // RESTConfig returns credentials whose writes pass through the guard.
 func (c *cluster) RESTConfig() *rest.Config {
 	config := rest.CopyConfig(c.config)
+	config.ContentType = runtime.ContentTypeJSON // which the guard can edit
 	config.Wrap(c.guard.wrap)
 	return config
 }

@@ -9,12 +9,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
@@ -127,19 +130,17 @@ func (g *guard) owns(target ref) bool {
 // create sees a request through even if its sender gives up, since the server may
 // not.
 func (g guarded) create(req *http.Request, collection ref) (*http.Response, error) {
-	if err := g.begin(collection); err != nil {
-		closeBody(req)
-		return nil, err
-	}
-	defer g.creating.Done()
-
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), replyTimeout)
 	defer cancel()
 	req = req.Clone(ctx)
-	req.Header.Set("Accept", "application/json")
-	query := req.URL.Query()
-	query.Set("fieldManager", cmp.Or(query.Get("fieldManager"), "tenterhook")+mark(g.dir))
-	req.URL.RawQuery = query.Encode()
+	req.Header.Set("Accept", runtime.ContentTypeJSON)
+	if err := label(req, filepath.Base(g.dir)); err != nil {
+		return nil, fmt.Errorf("label the new object in %s: %w", collection, err)
+	}
+	if err := g.begin(collection); err != nil {
+		return nil, err
+	}
+	defer g.creating.Done()
 
 	resp, err := g.next.RoundTrip(req)
 	if err != nil {
@@ -161,6 +162,21 @@ func (g guarded) create(req *http.Request, collection ref) (*http.Response, erro
 	}
 	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return resp, nil
+}
+
+// label rewrites the object in a request's body, which must be JSON.
+func label(req *http.Request, run string) error {
+	body, err := io.ReadAll(cmp.Or(req.Body, io.ReadCloser(http.NoBody)))
+	closeBody(req)
+	if err != nil {
+		return err
+	}
+	body, err = jsonpatch.MergePatch(body, fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, runLabel, run))
+	if err != nil {
+		return err
+	}
+	req.Body, req.GetBody, req.ContentLength = io.NopCloser(bytes.NewReader(body)), nil, int64(len(body))
+	return nil
 }
 
 func (g *guard) begin(collection ref) error {

@@ -63,6 +63,6 @@ func loadLedger(dir string) (*ledger, error) {
 	return &l, nil
 }
 
-// mark ends the field manager's name on what a run creates. An object whose
-// reply was lost is known by it.
-func mark(dir string) string { return "@" + filepath.Base(dir) }
+// runLabel holds the run's name on each object in the ledger. One whose reply was
+// lost is found by it.
+const runLabel = "tenterhook.local/run"
