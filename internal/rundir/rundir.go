@@ -42,7 +42,11 @@ func (d *Dir) Backend() string {
 }
 
 // Remove deletes the directory and gives up its lock.
-func (d *Dir) Remove() error { return errors.Join(os.RemoveAll(d.Path), d.lock.Unlock()) }
+func (d *Dir) Remove() error {
+	// Half removed, it would have no lock and look abandoned.
+	err := alone(filepath.Dir(d.Path), func(string) error { return os.RemoveAll(d.Path) })
+	return errors.Join(err, d.lock.Unlock())
+}
 
 // Create makes and locks a directory for a cluster of a back end.
 func Create(backend string) (*Dir, error) {
@@ -83,12 +87,17 @@ func Abandoned() ([]*Dir, error) {
 	return dirs, err
 }
 
-// withRoot runs f alone, so that a directory is never seen before it is locked.
 func withRoot(f func(root string) error) error {
 	root, err := Cache("clusters")
 	if err != nil {
 		return err
 	}
+	return alone(root, f)
+}
+
+// alone runs f under the root's lock, so that a directory is never seen without
+// its own.
+func alone(root string, f func(root string) error) error {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return fmt.Errorf("make the cluster directory: %w", err)
 	}
