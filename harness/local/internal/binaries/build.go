@@ -47,8 +47,21 @@ func goCommand(ctx context.Context, dir string, stderr io.Writer, args ...string
 
 // Versions implements [Source].
 func (Build) Versions(ctx context.Context, _ release.Query) ([]string, error) {
-	said, err := goCommand(ctx, "/", nil, "list", "-m", "-versions", kubernetesModule)
+	dir, err := os.MkdirTemp("", "tenterhook-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := writeGoMod(dir, ""); err != nil {
+		return nil, err
+	}
+	said, err := goCommand(ctx, dir, nil, "list", "-m", "-versions", kubernetesModule)
 	return strings.Fields(string(said)), err
+}
+
+// writeGoMod also stops the go command from finding a module further up.
+func writeGoMod(dir, directives string) error {
+	return os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module controlplane\n"+directives), 0o644)
 }
 
 // Fetch implements [Source].
@@ -86,16 +99,14 @@ func (Build) Fetch(ctx context.Context, job Job) error {
 // writeModule makes a module that can require Kubernetes, whose own go.mod
 // replaces its staging modules with directories that are not in its archive.
 func writeModule(ctx context.Context, job Job) error {
-	path := filepath.Join(job.Scratch, "go.mod")
-	const header = "module controlplane\n"
-	if err := os.WriteFile(path, []byte(header), 0o644); err != nil {
+	if err := writeGoMod(job.Scratch, ""); err != nil {
 		return err
 	}
 	upstream, err := upstreamModule(ctx, job)
 	if err != nil {
 		return err
 	}
-	module := bytes.NewBufferString(header)
+	module := new(strings.Builder)
 	if upstream.Go != nil {
 		fmt.Fprintf(module, "go %s\n", upstream.Go.Version)
 	}
@@ -110,7 +121,7 @@ func writeModule(ctx context.Context, job Job) error {
 			fmt.Fprintf(module, "replace %[1]s => %[1]s v0.%[2]s\n", replace.Old.Path, minorAndPatch)
 		}
 	}
-	return os.WriteFile(path, module.Bytes(), 0o644)
+	return writeGoMod(job.Scratch, module.String())
 }
 
 func upstreamModule(ctx context.Context, job Job) (*modfile.File, error) {
