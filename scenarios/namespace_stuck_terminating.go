@@ -38,12 +38,17 @@ var NamespaceStuckTerminating = Scenario{
 	Request: awaitNamespaceGone,
 	Symptoms: []Symptom{{
 		ID:   symptom.ServiceNotFound,
-		Text: `Failed to delete all resource types, 1 remaining: conversion webhook for {group}/v1beta1, Kind=Widget failed: ...service "{service}" not found`,
+		Text: "Failed to delete all resource types, 1 remaining: " + converterNotFound,
+		Since: map[string]string{
+			"1.37": "Failed to delete all resource types, 1 remaining: Internal error occurred: StorageError: corrupt object, ...: " + converterNotFound,
+		},
 	}},
 
 	Cause: diagnose.OrphanedRegistration,
 	Cure:  allow(plan.AllowDisableConversion),
 }
+
+const converterNotFound = `conversion webhook for {group}/v1beta1, Kind=Widget failed: ...service "{service}" not found`
 
 func awaitNamespaceGone(s *Stage) Request {
 	name := s.Fixture.App.Namespace
