@@ -17,7 +17,8 @@ func newPushImages(a *app) *cobra.Command {
 		Long: `Push the fixture images to a registry that your cluster can pull from. It needs
 no Docker engine, and signs in with what "docker login" saved.`,
 		Example: `  tenterhook push-images registry.example.com/team
-  tenterhook run --backend existing --context staging --image-registry registry.example.com/team`,
+  tenterhook run --backend existing --context staging \
+    --image-registry registry.example.com/team`,
 		GroupID: groupScenarios,
 		Args:    atMost(1),
 	}
