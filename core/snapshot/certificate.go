@@ -1,0 +1,178 @@
+package snapshot
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/tenterhook/tenterhook/core/pki"
+)
+
+// Certificates is a chain, leaf first, or a bundle.
+type Certificates []*x509.Certificate
+
+// savedCertificate is a certificate as a person can read it. Only PEM is read
+// back.
+type savedCertificate struct {
+	Subject  string    `json:"subject"`
+	Issuer   string    `json:"issuer"`
+	Names    []string  `json:"names,omitempty"`
+	NotAfter time.Time `json:"notAfter"`
+	PEM      string    `json:"pem"`
+}
+
+// MarshalJSON writes each certificate as PEM, beside a summary.
+func (c Certificates) MarshalJSON() ([]byte, error) {
+	saved := make([]savedCertificate, len(c))
+	for i, cert := range c {
+		saved[i] = savedCertificate{cert.Subject.String(), cert.Issuer.String(), Names(cert), cert.NotAfter, string(pki.Encode(cert))}
+	}
+	return json.Marshal(saved)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (c *Certificates) UnmarshalJSON(data []byte) error {
+	var saved []savedCertificate
+	if err := json.Unmarshal(data, &saved); err != nil {
+		return err
+	}
+	*c = nil
+	for _, one := range saved {
+		certs := pki.Decode([]byte(one.PEM))
+		if len(certs) != 1 {
+			return fmt.Errorf("the certificate of %q is damaged", one.Subject)
+		}
+		*c = append(*c, certs[0])
+	}
+	return nil
+}
+
+// Contains reports whether cert is among the certificates.
+func (c Certificates) Contains(cert *x509.Certificate) bool {
+	return slices.ContainsFunc(c, cert.Equal)
+}
+
+// Names lists the DNS names and IP addresses for which a certificate is valid.
+func Names(cert *x509.Certificate) []string {
+	names := slices.Clone(cert.DNSNames)
+	for _, ip := range cert.IPAddresses {
+		names = append(names, ip.String())
+	}
+	return names
+}
+
+// Bundle is a caBundle. Its bytes are not kept: people paste keys there.
+type Bundle struct {
+	Certs Certificates `json:"certificates,omitempty"`
+	// Stray says that the bytes are not just Certs as PEM. With no Certs, the
+	// bundle is unparsable.
+	Stray bool `json:"stray,omitempty"`
+	// Blank says that the bytes are white space, a common placeholder.
+	Blank bool `json:"blank,omitempty"`
+}
+
+func bundleOf(data []byte) Bundle {
+	certs := pki.Decode(data)
+	return Bundle{
+		Certs: certs,
+		Stray: !bytes.Equal(data, pki.Encode(certs...)),
+		Blank: len(data) > 0 && len(bytes.TrimSpace(data)) == 0,
+	}
+}
+
+// Empty reports whether the hook has no caBundle at all.
+func (b Bundle) Empty() bool { return len(b.Certs) == 0 && !b.Stray }
+
+// Secret is what can be said of a Secret without giving it away. One that could
+// not be read is not in the Snapshot.
+type Secret struct {
+	Meta      `json:"metadata"`
+	Absent    bool              `json:"absent,omitempty"`
+	Type      corev1.SecretType `json:"type,omitempty"`
+	Immutable bool              `json:"immutable,omitempty"`
+	Entries   []Entry           `json:"entries,omitempty"`
+}
+
+// Entry describes one value of a Secret.
+type Entry struct {
+	Key   string       `json:"key"`
+	Empty bool         `json:"empty,omitempty"`
+	Certs Certificates `json:"certificates,omitempty"`
+	// PublicKey is a digest of the public half of the private key in the value.
+	PublicKey string `json:"publicKey,omitempty"`
+}
+
+// Unlocks reports whether the entry holds the private key of cert.
+func (e Entry) Unlocks(cert *x509.Certificate) bool {
+	return e.PublicKey != "" && e.PublicKey == digestKey(cert.PublicKey)
+}
+
+// Entry returns the value under a key, or nil.
+func (s *Secret) Entry(key string) *Entry {
+	return s.Find(func(e Entry) bool { return e.Key == key })
+}
+
+// Find returns the first value that matches, or nil.
+func (s *Secret) Find(match func(Entry) bool) *Entry {
+	if i := slices.IndexFunc(s.Entries, match); i >= 0 {
+		return &s.Entries[i]
+	}
+	return nil
+}
+
+// Certificates returns the certificates under every key.
+func (s *Secret) Certificates() Certificates {
+	var certs Certificates
+	for _, entry := range s.Entries {
+		certs = append(certs, entry.Certs...)
+	}
+	return certs
+}
+
+func secretOf(secret *corev1.Secret, source *Source) *Secret {
+	kept := &Secret{Meta: metaOf(secret, source), Type: secret.Type, Immutable: secret.Immutable != nil && *secret.Immutable}
+	values := map[string][]byte{}
+	maps.Copy(values, secret.Data)
+	for key, value := range secret.StringData {
+		values[key] = []byte(value)
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		value := values[key]
+		entry := Entry{Key: key, Empty: len(bytes.TrimSpace(value)) == 0, Certs: pki.Decode(value)}
+		if private, err := keyutil.ParsePrivateKeyPEM(value); err == nil {
+			if signer, ok := private.(crypto.Signer); ok {
+				entry.PublicKey = digestKey(signer.Public())
+			}
+		}
+		kept.Entries = append(kept.Entries, entry)
+	}
+	return kept
+}
+
+func digestKey(public crypto.PublicKey) string {
+	der, err := x509.MarshalPKIXPublicKey(public)
+	if err != nil {
+		return ""
+	}
+	sum := sha256.Sum256(der)
+	return hex.EncodeToString(sum[:16])
+}
+
+// Issuance is a cert-manager Certificate: a promise to fill a Secret.
+type Issuance struct {
+	Meta     `json:"metadata"`
+	Secret   string   `json:"secret"`
+	DNSNames []string `json:"dnsNames,omitempty"`
+	// NotReady is cert-manager's reason for not having issued it.
+	NotReady string `json:"notReady,omitempty"`
+}

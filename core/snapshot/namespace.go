@@ -1,0 +1,168 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Namespace holds the objects of one namespace that bear on its hooks, each
+// kind sorted by name.
+type Namespace struct {
+	Name string `json:"name"`
+	// Labels is nil when the Namespace object was not read.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Explored says that the namespace's workloads were all considered, so that
+	// one which is not here is absent or unrelated.
+	Explored bool `json:"explored,omitempty"`
+	// IssuancesKnown says the same of its cert-manager Certificates.
+	IssuancesKnown bool `json:"issuancesKnown,omitempty"`
+
+	Services  []*Service  `json:"services,omitempty"`
+	Workloads []*Workload `json:"workloads,omitempty"`
+	Pods      []*Pod      `json:"pods,omitempty"`
+	Secrets   []*Secret   `json:"secrets,omitempty"`
+	Issuances []*Issuance `json:"issuances,omitempty"`
+	Policies  []*Policy   `json:"policies,omitempty"`
+}
+
+// Service is a Service, or the knowledge that there is none of this name.
+type Service struct {
+	Meta         `json:"metadata"`
+	Absent       bool                 `json:"absent,omitempty"`
+	ClusterIP    string               `json:"clusterIP,omitempty"`
+	ExternalName string               `json:"externalName,omitempty"`
+	Selector     map[string]string    `json:"selector,omitempty"`
+	Ports        []corev1.ServicePort `json:"ports,omitempty"`
+	// PublishNotReady says that pods get traffic before they are ready.
+	PublishNotReady bool `json:"publishNotReady,omitempty"`
+	// PodsKnown says that the pods that it selects are all in the Snapshot.
+	PodsKnown bool `json:"podsKnown,omitempty"`
+	// Endpoints counts the ready endpoints of a Service whose pods are not known.
+	Endpoints *int `json:"endpoints,omitempty"`
+}
+
+func serviceOf(service *corev1.Service, source *Source) *Service {
+	kept := &Service{
+		Meta:            metaOf(service, source),
+		ClusterIP:       service.Spec.ClusterIP,
+		ExternalName:    service.Spec.ExternalName,
+		Selector:        service.Spec.Selector,
+		PublishNotReady: service.Spec.PublishNotReadyAddresses,
+	}
+	for _, port := range service.Spec.Ports {
+		if port.TargetPort == (intstr.IntOrString{}) {
+			port.TargetPort = intstr.FromInt32(port.Port)
+		}
+		kept.Ports = append(kept.Ports, corev1.ServicePort{
+			Name: port.Name, Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP), Port: port.Port, TargetPort: port.TargetPort,
+		})
+	}
+	return kept
+}
+
+// Selects reports whether the Service selects pods with these labels.
+func (s *Service) Selects(podLabels map[string]string) bool {
+	return len(s.Selector) > 0 && labels.ValidatedSetSelector(s.Selector).Matches(labels.Set(podLabels))
+}
+
+// PortIndex finds a TCP port in Ports, or returns -1.
+func (s *Service) PortIndex(port int32) int {
+	return slices.IndexFunc(s.Ports, func(p corev1.ServicePort) bool { return p.Port == port && p.Protocol == corev1.ProtocolTCP })
+}
+
+// Ref names a port of the Service.
+func (s *Service) Ref(port int32) ServiceRef {
+	return ServiceRef{Namespace: s.Namespace, Name: s.Name, Port: port}
+}
+
+// Policy is a NetworkPolicy that limits what may reach pods.
+type Policy struct {
+	Meta        `json:"metadata"`
+	PodSelector metav1.LabelSelector                    `json:"podSelector"`
+	Ingress     []networkingv1.NetworkPolicyIngressRule `json:"ingress,omitempty"`
+}
+
+// Matches reports whether a label selector, of which nil is the empty one,
+// selects an object with these labels.
+func Matches(selector *metav1.LabelSelector, objectLabels map[string]string) bool {
+	if selector == nil {
+		return true
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(objectLabels))
+}
+
+// Namespace returns what is known of a namespace, which may be nothing.
+func (s *Snapshot) Namespace(name string) *Namespace {
+	if namespace := s.Namespaces[name]; namespace != nil {
+		return namespace
+	}
+	return &Namespace{Name: name}
+}
+
+// Service returns nil for a Service that was not read.
+func (n *Namespace) Service(name string) *Service { return lookUp(n.Services, name) }
+
+// Secret returns nil for a Secret that was not read.
+func (n *Namespace) Secret(name string) *Secret { return lookUp(n.Secrets, name) }
+
+// Issuance returns the cert-manager Certificate of a name, or nil.
+func (n *Namespace) Issuance(name string) *Issuance { return lookUp(n.Issuances, name) }
+
+// WorkloadOf returns the workload that runs a pod, or nil.
+func (n *Namespace) WorkloadOf(pod *Pod) *Workload { return lookUp(n.Workloads, pod.Workload) }
+
+// PodsOf lists the pods of a workload that are not on their way out.
+func (n *Namespace) PodsOf(workload *Workload) []*Pod {
+	return Filter(n.Pods, func(p *Pod) bool { return !p.Leaving && p.Workload == workload.name() })
+}
+
+// Selected lists the pods of a Service that are not on their way out.
+func (n *Namespace) Selected(service *Service) []*Pod {
+	return Filter(n.Pods, func(p *Pod) bool { return !p.Leaving && service.Selects(p.Labels) })
+}
+
+// Behind lists the workloads whose pods a Service selects, or would select.
+func (n *Namespace) Behind(service *Service) []*Workload {
+	return Filter(n.Workloads, func(w *Workload) bool { return w.Kind != "Job" && service.Selects(w.PodLabels) })
+}
+
+// Filter returns the items that match.
+func Filter[T any](items []T, match func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if match(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+type named interface{ name() string }
+
+func search[T named](sorted []T, name string) (int, bool) {
+	return slices.BinarySearchFunc(sorted, name, func(item T, name string) int { return cmp.Compare(item.name(), name) })
+}
+
+func lookUp[T named](sorted []T, name string) (item T) {
+	if i, found := search(sorted, name); found {
+		return sorted[i]
+	}
+	return item
+}
+
+// insert adds item to a sorted list, and returns the one that is there
+// afterwards: the first reading of an object stands, with its probe results.
+func insert[T named](sorted *[]T, item T) T {
+	i, found := search(*sorted, item.name())
+	if !found {
+		*sorted = slices.Insert(*sorted, i, item)
+	}
+	return (*sorted)[i]
+}

@@ -1,0 +1,200 @@
+package snapshot
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// PodSpec is what a pod's spec says about ports and certificates.
+type PodSpec struct {
+	ServiceAccount string      `json:"serviceAccount"`
+	HostNetwork    bool        `json:"hostNetwork,omitempty"`
+	Containers     []Container `json:"containers"`
+	// Mounts has one entry for each mounted Secret.
+	Mounts []Mount `json:"mounts,omitempty"`
+	// NetAdmin says that a container may rewrite the pod's routing.
+	NetAdmin bool `json:"netAdmin,omitempty"`
+	// Mentions lists the Secrets of the Snapshot that arguments or variables name.
+	Mentions []string `json:"mentions,omitempty"`
+
+	// words are the values that Mentions is chosen from. They are never saved.
+	words []string
+}
+
+// Container is a container that runs for the pod's whole life.
+type Container struct {
+	Name  string                 `json:"name"`
+	Image string                 `json:"image"`
+	Ports []corev1.ContainerPort `json:"ports,omitempty"`
+	// Listeners are the arguments and variables that hold a port.
+	Listeners []Listener `json:"listeners,omitempty"`
+	// Checks are the kubelet's probes.
+	Checks []Check `json:"checks,omitempty"`
+	// Init marks a sidecar that is declared among the init containers.
+	Init bool `json:"init,omitempty"`
+}
+
+// Listener is an argument or variable that holds a port.
+type Listener struct {
+	// Field is "command", "args" or "env", and Index the place in it.
+	Field string `json:"field"`
+	Index int    `json:"index"`
+	// Name is the flag's or the variable's.
+	Name string `json:"name"`
+	// Text is the whole argument or value, which ends in the port.
+	Text string `json:"text"`
+	Port int32  `json:"port"`
+}
+
+// Check is a readiness, liveness or startup probe.
+type Check struct {
+	// Probe and Handler are field names, as in "readinessProbe" and "httpGet".
+	Probe   string             `json:"probe"`
+	Handler string             `json:"handler"`
+	Port    intstr.IntOrString `json:"port"`
+}
+
+// Target resolves a Service's targetPort. It is 0 for a name that no container
+// declares.
+func (s *PodSpec) Target(port intstr.IntOrString) int32 {
+	if port.Type == intstr.Int {
+		return port.IntVal
+	}
+	for _, container := range s.Containers {
+		for _, declared := range container.Ports {
+			if declared.Name == port.StrVal {
+				return declared.ContainerPort
+			}
+		}
+	}
+	return 0
+}
+
+// AllPorts lists the TCP ports that the container declares, is given or is checked on.
+func (c *Container) AllPorts() []int32 {
+	var ports []int32
+	for _, declared := range c.Ports {
+		if declared.Protocol == corev1.ProtocolTCP {
+			ports = append(ports, declared.ContainerPort)
+		}
+	}
+	for _, listener := range c.Listeners {
+		ports = append(ports, listener.Port)
+	}
+	for _, check := range c.Checks {
+		if check.Port.Type == intstr.Int {
+			ports = append(ports, check.Port.IntVal)
+		}
+	}
+	return ports
+}
+
+// Ports lists every container's ports once, in rising order.
+func (s *PodSpec) Ports() []int32 {
+	var ports []int32
+	for _, container := range s.Containers {
+		ports = append(ports, container.AllPorts()...)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// Mount returns the mount of a Secret, or nil.
+func (s *PodSpec) Mount(secret string) *Mount {
+	if i := slices.IndexFunc(s.Mounts, func(m Mount) bool { return m.Secret == secret }); i >= 0 {
+		return &s.Mounts[i]
+	}
+	return nil
+}
+
+func podSpecOf(spec *corev1.PodSpec) PodSpec {
+	kept := PodSpec{ServiceAccount: cmp.Or(spec.ServiceAccountName, "default"), HostNetwork: spec.HostNetwork}
+	for i, container := range slices.Concat(spec.Containers, spec.InitContainers) {
+		settings := settingsOf(&container)
+		for _, setting := range settings {
+			kept.words = append(kept.words, setting.value)
+		}
+		kept.addMounts(spec.Volumes, container.VolumeMounts, settings)
+		if security := container.SecurityContext; security != nil && security.Capabilities != nil {
+			kept.NetAdmin = kept.NetAdmin || slices.Contains(security.Capabilities.Add, "NET_ADMIN")
+		}
+		if init := i >= len(spec.Containers); !init || container.RestartPolicy != nil {
+			kept.Containers = append(kept.Containers, containerOf(&container, settings, init))
+		}
+	}
+	return kept
+}
+
+var (
+	portSetting = regexp.MustCompile(`(?i)port|addr|listen|bind|^-p$`)
+	portValue   = regexp.MustCompile(`^(?:(?:0\.0\.0\.0|127\.0\.0\.1|localhost|\[::\]|\$\(\w+\))?:)?(\d{2,5})$`)
+)
+
+func containerOf(container *corev1.Container, settings []setting, init bool) Container {
+	kept := Container{Name: container.Name, Image: container.Image, Init: init}
+	for _, port := range container.Ports {
+		port.HostIP, port.Protocol = "", cmp.Or(port.Protocol, corev1.ProtocolTCP)
+		kept.Ports = append(kept.Ports, port)
+	}
+	for _, setting := range settings {
+		if match := portValue.FindStringSubmatch(setting.value); match != nil && portSetting.MatchString(setting.Name) {
+			if port, err := strconv.ParseUint(match[1], 10, 16); err == nil && port > 0 {
+				setting.Port = int32(port)
+				kept.Listeners = append(kept.Listeners, setting.Listener)
+			}
+		}
+	}
+	check := func(name string, probe *corev1.Probe) {
+		switch {
+		case probe == nil:
+		case probe.HTTPGet != nil:
+			kept.Checks = append(kept.Checks, Check{name, "httpGet", probe.HTTPGet.Port})
+		case probe.TCPSocket != nil:
+			kept.Checks = append(kept.Checks, Check{name, "tcpSocket", probe.TCPSocket.Port})
+		case probe.GRPC != nil:
+			kept.Checks = append(kept.Checks, Check{name, "grpc", intstr.FromInt32(probe.GRPC.Port)})
+		}
+	}
+	check("readinessProbe", container.ReadinessProbe)
+	check("livenessProbe", container.LivenessProbe)
+	check("startupProbe", container.StartupProbe)
+	return kept
+}
+
+// setting is any flag or variable. Only those that hold a port are kept.
+type setting struct {
+	Listener
+	value string
+}
+
+// settingsOf reads flags in both the --flag=value and the --flag value form.
+func settingsOf(container *corev1.Container) []setting {
+	var settings []setting
+	flag := ""
+	for i, arg := range slices.Concat(container.Command, container.Args) {
+		place := Listener{Field: "command", Index: i, Name: flag, Text: arg}
+		if i >= len(container.Command) {
+			place.Field, place.Index = "args", i-len(container.Command)
+		}
+		flag = ""
+		switch name, value, joined := strings.Cut(arg, "="); {
+		case !strings.HasPrefix(arg, "-"):
+			settings = append(settings, setting{place, arg})
+		case joined:
+			place.Name = name
+			settings = append(settings, setting{place, value})
+		default:
+			flag = arg
+		}
+	}
+	for i, variable := range container.Env {
+		settings = append(settings, setting{Listener{Field: "env", Index: i, Name: variable.Name, Text: variable.Value}, variable.Value})
+	}
+	return settings
+}

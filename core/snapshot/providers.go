@@ -1,0 +1,137 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenterhook/tenterhook/core/internal/api"
+	"github.com/tenterhook/tenterhook/core/internal/pace"
+)
+
+// maxSearchedSecrets bounds the search in a namespace full of certificates.
+const maxSearchedSecrets = 24
+
+// readProviders adds a namespace's cert-manager Certificates, and whatever the
+// suspects' injection annotations point at.
+func (r *Reader) readProviders(ctx context.Context, namespace string, suspects []Suspect) {
+	namespaces := []string{namespace}
+	for _, suspect := range suspects {
+		for _, hook := range suspect.Hooks {
+			if in, _, ok := strings.Cut(hook.Meta.Annotations[InjectFromCertificate], "/"); ok && in != "" {
+				namespaces = append(namespaces, in)
+			}
+			if in, name, ok := strings.Cut(hook.Meta.Annotations[InjectFromSecret], "/"); ok && in != "" && name != "" {
+				r.readSecret(ctx, in, name)
+			}
+		}
+	}
+	if !r.snap.Platform.CertManager {
+		return
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(issuanceKind)
+	for _, namespace := range distinct(namespaces) {
+		query := api.Query{Resource: resource, Namespace: namespace, Custom: true, Once: true}
+		if r.list(ctx, query, func(object metav1.Object) { r.snap.Add(object, nil) }) == nil {
+			r.snap.within(namespace, func(n *Namespace) { n.IssuancesKnown = true })
+		}
+	}
+}
+
+// searchSecrets reads the Secrets that a program may take through the API, or
+// that may hold a missing link of its chain. It goes by type and name, so that
+// no other Secret is read.
+func (r *Reader) searchSecrets(ctx context.Context, namespace string, suspects []Suspect, workloads []*Workload) {
+	var stems, words []string
+	for _, suspect := range suspects {
+		stems = append(stems, suspect.Service.Name)
+	}
+	for _, workload := range workloads {
+		stems = append(stems, workload.Name)
+		words = append(words, workload.Template.words...)
+	}
+	likeness := map[string]int{}
+	for _, secretType := range []corev1.SecretType{corev1.SecretTypeTLS, corev1.SecretTypeOpaque} {
+		query := api.Core("secrets", namespace)
+		query.Metadata, query.Fields = true, "type="+string(secretType)
+		err := r.list(ctx, query, func(object metav1.Object) {
+			name := object.GetName()
+			mounted := slices.ContainsFunc(workloads, func(w *Workload) bool { return w.Template.Mount(name) != nil })
+			if secretType != corev1.SecretTypeTLS && !tlsWords.MatchString(name) && !chainWords.MatchString(name) && !mounted {
+				return
+			}
+			likeness[name] = 0
+			for _, sign := range []bool{
+				mounted, slices.Contains(words, name), webhookWords.MatchString(name), chainWords.MatchString(name),
+				slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(name, stem) }),
+			} {
+				if sign {
+					likeness[name]++
+				}
+			}
+		})
+		if err != nil {
+			return
+		}
+	}
+	var names []string
+	for name := range likeness {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(likeness[b]-likeness[a], cmp.Compare(a, b)) })
+	pace.Each(width, names[:min(len(names), maxSearchedSecrets)], func(name string) { r.readSecret(ctx, namespace, name) })
+}
+
+// reviewRights asks whether each workload could provide its own certificate. It
+// is one sign among several, so it asks for no permission when it fails.
+func (r *Reader) reviewRights(ctx context.Context, workloads []*Workload, suspects []Suspect) {
+	hook := suspects[0].Hooks[0]
+	registration := registrations[slices.Index([]HookKind{Validating, Mutating, Conversion, Aggregated}, hook.Kind)]
+	pace.Each(width, workloads, func(w *Workload) {
+		secret := ""
+		if i := slices.IndexFunc(w.Template.Mounts, func(m Mount) bool { return m.Purpose > Unrelated }); i >= 0 {
+			secret = w.Template.Mounts[i].Secret
+		}
+		var rights Rights
+		var err error
+		rights.Registrations, err = r.mayWrite(ctx, w, registration, "", hook.Object)
+		if err == nil && rights.Registrations {
+			rights.Secrets, err = r.mayWrite(ctx, w, corev1.SchemeGroupVersion.WithResource("secrets"), w.Namespace, secret)
+		}
+		if err == nil {
+			w.Rights = &rights
+		}
+	})
+}
+
+func (r *Reader) mayWrite(ctx context.Context, w *Workload, resource schema.GroupVersionResource, namespace, name string) (bool, error) {
+	reviews := api.Query{Resource: authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews"), Once: true}
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	for _, verb := range []string{"update", "patch"} {
+		review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:   "system:serviceaccount:" + w.Namespace + ":" + w.Template.ServiceAccount,
+			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + w.Namespace},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: verb, Group: resource.Group, Resource: resource.Resource, Namespace: namespace, Name: name,
+			},
+		}}
+		body, err := json.Marshal(review)
+		if err == nil {
+			err = r.api.Request(http.MethodPost, reviews).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Into(&review)
+		}
+		if err != nil || review.Status.Allowed {
+			return review.Status.Allowed, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,258 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+
+	"github.com/tenterhook/tenterhook/core/internal/api"
+	"github.com/tenterhook/tenterhook/core/internal/pace"
+)
+
+// width is how many backends are read at a time.
+const width = 8
+
+// Reader fills one Snapshot from a cluster, in two steps. [Reader.Read] costs
+// three requests for a healthy backend, whatever else the cluster holds;
+// [Reader.Deepen] fetches the rest for the few that look broken.
+type Reader struct {
+	api  *api.Client
+	snap *Snapshot
+
+	// Backends share objects, and each is asked for once.
+	secrets  pace.Memo[string, struct{}]
+	pods     pace.Memo[string, []*Pod]
+	services pace.Memo[string, []*Service]
+}
+
+// NewReader returns a Reader for the cluster of config.
+func NewReader(config *rest.Config, client *http.Client) (*Reader, error) {
+	cluster, err := api.New(config, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{api: cluster, snap: &Snapshot{}}, nil
+}
+
+// Read returns the cluster's hooks, each with its Service, pods and mounted
+// Secrets. Given the names of configurations, CRDs or APIServices, it reads the
+// backends of those alone. What it is not allowed to read is recorded as
+// unchecked; an error means that the cluster cannot be used at all.
+func (r *Reader) Read(ctx context.Context, objects []string) (*Snapshot, error) {
+	r.snap.Taken = time.Now().UTC()
+	if err := r.readRegistrations(ctx, objects); err != nil {
+		return nil, err
+	}
+	pace.Each(width, Filter(r.snap.Hooks, func(h *Hook) bool { return h.URL != "" }), func(h *Hook) { r.locate(ctx, h) })
+
+	var services []ServiceRef
+	for _, backend := range r.snap.Backends() {
+		if backend.Ref != nil {
+			services = append(services, ServiceRef{Namespace: backend.Ref.Namespace, Name: backend.Ref.Name})
+		}
+	}
+	pace.Each(width, slices.Compact(services), func(ref ServiceRef) { r.readService(ctx, ref) })
+	return r.snap, ctx.Err()
+}
+
+var registrations = []schema.GroupVersionResource{
+	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"},
+	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations"},
+	{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+	{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
+}
+
+func (r *Reader) readRegistrations(ctx context.Context, objects []string) error {
+	// kubectl prints objects as KIND/NAME, and people paste that.
+	found := map[string]bool{}
+	for _, object := range objects {
+		found[path.Base(object)] = false
+	}
+	add := func(object metav1.Object) {
+		r.snap.Add(object, nil)
+		r.snap.update(func() {
+			if _, wanted := found[object.GetName()]; wanted {
+				found[object.GetName()] = true
+			}
+		})
+	}
+
+	var failure error
+	complete := true
+	list := func(resource schema.GroupVersionResource) {
+		err := r.api.List(ctx, api.Query{Resource: resource}, add)
+		if apierrors.IsForbidden(err) {
+			r.snap.Miss(Failed(resource.Resource, err, "list", resource.Resource, ""))
+			r.snap.update(func() { complete = false })
+			for _, name := range objects {
+				if object, err := r.api.Get(ctx, api.Query{Resource: resource}, path.Base(name)); err == nil {
+					add(object)
+				}
+			}
+		} else if err != nil {
+			r.snap.update(func() { failure = fmt.Errorf("list %s: %w", resource.Resource, err) })
+		}
+	}
+	pace.All(
+		func() { pace.Each(width, registrations, list) },
+		func() { r.snap.Version = r.api.Version(ctx) },
+	)
+
+	for _, hook := range r.snap.Hooks {
+		// An error message gives the webhook's name, not its configuration's.
+		_, byObject := found[hook.Object]
+		_, byName := found[hook.Name]
+		if byName {
+			found[hook.Name] = true
+		}
+		hook.Bystander = len(objects) > 0 && !byObject && !byName
+	}
+	if complete {
+		r.snap.NotFound = Filter(objects, func(name string) bool { return !found[path.Base(name)] })
+	}
+	return failure
+}
+
+// locate links a URL to the Service of this cluster that it leads to, if any.
+func (r *Reader) locate(ctx context.Context, hook *Hook) {
+	host, port := hook.Host(), defaultPort
+	if explicit, err := strconv.Atoi(hook.Address().Port()); err == nil {
+		port = explicit
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		// Without the right to list Services, the hook is taken to be external.
+		services, _ := r.listServices(ctx, metav1.NamespaceAll)
+		if i := slices.IndexFunc(services, func(s *Service) bool { return ip.Equal(net.ParseIP(s.ClusterIP)) }); i >= 0 {
+			hook.Service = ptr.To(services[i].Ref(int32(port)))
+		}
+	} else if parts := strings.Split(host, "."); len(parts) > 2 && parts[2] == "svc" {
+		hook.Service = &ServiceRef{Namespace: parts[1], Name: parts[0], Port: int32(port)}
+	}
+}
+
+func (r *Reader) listServices(ctx context.Context, namespace string) ([]*Service, error) {
+	return r.services.Get(namespace, func() (services []*Service, err error) {
+		err = r.api.List(ctx, api.Core("services", namespace), func(object metav1.Object) {
+			services = append(services, serviceOf(object.(*corev1.Service), nil))
+		})
+		return services, err
+	})
+}
+
+func (r *Reader) readService(ctx context.Context, ref ServiceRef) {
+	object, err := r.api.Get(ctx, api.Core("services", ref.Namespace), ref.Name)
+	switch {
+	case apierrors.IsNotFound(err):
+		r.snap.addService(&Service{Meta: Meta{Namespace: ref.Namespace, Name: ref.Name}, Absent: true})
+	case err != nil:
+		r.snap.Miss(Failed("Service "+ref.String(), err, "get", "services", ref.Namespace))
+	default:
+		r.readBehind(ctx, serviceOf(object.(*corev1.Service), nil))
+	}
+}
+
+// readBehind adds a Service with its pods, or else with a count of its endpoints.
+func (r *Reader) readBehind(ctx context.Context, service *Service) {
+	service = r.snap.addService(service)
+	if service.ExternalName != "" {
+		return
+	}
+	if len(service.Selector) > 0 {
+		if _, err := r.readPods(ctx, service.Namespace, labels.Set(service.Selector).String()); err == nil {
+			r.snap.update(func() { service.PodsKnown = true })
+			return
+		}
+	}
+	ready := 0
+	query := api.Query{
+		Resource:  discoveryv1.SchemeGroupVersion.WithResource("endpointslices"),
+		Namespace: service.Namespace,
+		Labels:    discoveryv1.LabelServiceName + "=" + service.Name,
+	}
+	err := r.list(ctx, query, func(object metav1.Object) {
+		for _, endpoint := range object.(*discoveryv1.EndpointSlice).Endpoints {
+			if ptr.Deref(endpoint.Conditions.Ready, true) {
+				ready++
+			}
+		}
+	})
+	if err == nil {
+		r.snap.update(func() { service.Endpoints = &ready })
+	}
+}
+
+// readPods adds the pods that match a selector, and the Secrets that they mount.
+func (r *Reader) readPods(ctx context.Context, namespace, selector string) ([]*Pod, error) {
+	return r.pods.Get(namespace+"/"+selector, func() (pods []*Pod, err error) {
+		query := api.Core("pods", namespace)
+		query.Labels = selector
+		err = r.list(ctx, query, func(object metav1.Object) {
+			if pod := podOf(object.(*corev1.Pod), nil); !pod.Leaving {
+				pods = append(pods, r.snap.addPod(pod))
+			}
+		})
+		for _, pod := range pods {
+			r.readMounts(ctx, namespace, &pod.Spec, pod.Running())
+		}
+		return pods, err
+	})
+}
+
+// readMounts reads the mounted Secrets that may hold the serving certificate. A
+// database password is none of our business, unless nothing else is mounted or
+// the pod has not started.
+func (r *Reader) readMounts(ctx context.Context, namespace string, spec *PodSpec, running bool) {
+	anyForTLS := slices.ContainsFunc(spec.Mounts, func(m Mount) bool { return m.Purpose > Unrelated })
+	for _, mount := range spec.Mounts {
+		if mount.Purpose > Unrelated || !anyForTLS && !running {
+			r.readSecret(ctx, namespace, mount.Secret)
+		}
+	}
+}
+
+func (r *Reader) readSecret(ctx context.Context, namespace, name string) {
+	_, _ = r.secrets.Get(namespace+"/"+name, func() (none struct{}, _ error) {
+		object, err := r.api.Get(ctx, api.Core("secrets", namespace), name)
+		switch {
+		case apierrors.IsNotFound(err):
+			r.snap.addSecret(&Secret{Meta: Meta{Namespace: namespace, Name: name}, Absent: true})
+		case err != nil:
+			r.snap.Miss(Failed("Secret "+namespace+"/"+name, err, "get", "secrets", namespace))
+		default:
+			r.snap.Add(object, nil)
+		}
+		return none, nil
+	})
+}
+
+// list records a failed listing as unchecked.
+func (r *Reader) list(ctx context.Context, query api.Query, each func(metav1.Object)) error {
+	return r.listed(query, r.api.List(ctx, query, each))
+}
+
+func (r *Reader) listed(query api.Query, err error) error {
+	if err != nil && !errors.Is(err, context.Canceled) {
+		what := query.Resource.Resource + " of every namespace"
+		if query.Namespace != "" {
+			what = query.Resource.Resource + " of namespace " + query.Namespace
+		}
+		r.snap.Miss(Failed(what, err, "list", query.Resource.GroupResource().String(), query.Namespace))
+	}
+	return err
+}
