@@ -96,6 +96,9 @@ type Suspect struct {
 	// Search asks for its neighbours and for Secrets that it does not mount,
 	// because what it mounts does not account for what it serves.
 	Search bool
+	// Scan asks for handshakes with other ports and pods, because the one that
+	// gets its traffic does not answer to its name.
+	Scan bool
 }
 
 // Candidates lists the other Services that may be the one that the hooks mean.

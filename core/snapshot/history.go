@@ -20,7 +20,6 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
-	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
 // A few pods and the end of their logs say as much as all would.
@@ -200,7 +199,7 @@ func (r *Reader) readLog(ctx context.Context, pod *Pod, container string, previo
 	lines.Buffer(nil, logBytes+1)
 	for lines.Scan() {
 		if text := complaint.FindString(strings.ReplaceAll(lines.Text(), `\"`, `"`)); text != "" {
-			if notice := noticeOf(text); notice.Symptom != symptom.ID("") && !slices.Contains(pod.Notices, *notice) {
+			if notice := noticeOf(text); notice.Symptom != "" && !slices.Contains(pod.Notices, *notice) {
 				pod.Notices = append(pod.Notices, *notice)
 			}
 		}

@@ -3,10 +3,12 @@ package snapshot
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // HookKind is the kind of object that registers a hook.
@@ -94,6 +96,16 @@ type CRD struct {
 	StoredVersions []string     `json:"storedVersions,omitempty"`
 }
 
+// Storage is the version in which new objects are stored.
+func (c *CRD) Storage() string {
+	for _, version := range c.Versions {
+		if version.Storage {
+			return version.Name
+		}
+	}
+	return ""
+}
+
 // CRDVersion is one version of a CRD.
 type CRDVersion struct {
 	Name    string `json:"name"`
@@ -137,6 +149,21 @@ func (h *Hook) FailOpen() bool { return h.Admission != nil && h.Admission.FailOp
 
 // Verified reports whether the API server checks the hook's certificate.
 func (h *Hook) Verified() bool { return h.API == nil || !h.API.SkipVerify }
+
+// Admits reports whether the hook's rules cover an operation on a request's
+// resource. Selectors and match conditions are not considered.
+func (h *Hook) Admits(request Request, operation admissionv1.OperationType) bool {
+	return h.Admission != nil && slices.ContainsFunc(h.Admission.Rules, func(rule admissionv1.RuleWithOperations) bool {
+		scope := ptr.Deref(rule.Scope, admissionv1.AllScopes)
+		return covers(rule.Operations, operation) && covers(rule.APIGroups, request.Group) && covers(rule.APIVersions, request.Version) &&
+			(covers(rule.Resources, request.Resource) || slices.Contains(rule.Resources, "*/*") || slices.Contains(rule.Resources, request.Resource+"/*")) &&
+			(scope == admissionv1.AllScopes || (scope == admissionv1.NamespacedScope) == (request.Namespace != ""))
+	})
+}
+
+func covers[T ~string](values []T, value T) bool {
+	return slices.Contains(values, value) || slices.Contains(values, "*")
+}
 
 func compareHooks(a, b *Hook) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Name, b.Name))

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -60,6 +61,20 @@ func (p *Pod) Handshake(port int32, serverName string) *Handshake {
 	return &p.Handshakes[i]
 }
 
+// Record adds a handshake to a pod. It may be called from several goroutines.
+func (s *Snapshot) Record(pod *Pod, handshake Handshake) {
+	s.update(func() {
+		pod.Handshakes = append(slices.Clone(pod.Handshakes), handshake)
+		slices.SortFunc(pod.Handshakes, func(a, b Handshake) int {
+			return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.ServerName, b.ServerName))
+		})
+	})
+}
+
+// Dismiss notes that a pod began to leave after it was read. It may be called
+// from several goroutines.
+func (s *Snapshot) Dismiss(pod *Pod) { s.update(func() { pod.Leaving = true }) }
+
 // HookProbes is what was seen of one hook. A probe that was not made is nil.
 type HookProbes struct {
 	// Direct is a handshake with a URL, made from this machine.
@@ -83,6 +98,12 @@ type Reply struct {
 
 // Failed reports whether the request was made and went wrong.
 func (r *Reply) Failed() bool { return r != nil && r.Outcome != OK }
+
+// slowAnswer is long enough that a few such hooks exhaust a client's patience.
+const slowAnswer = 2 * time.Second
+
+// Slow reports whether an answer took long, or over half of the hook's timeout.
+func (r *Reply) Slow(hook *Hook) bool { return r != nil && r.Took > min(hook.Timeout()/2, slowAnswer) }
 
 // Call is a read or a dry run that the hook should have been asked about. One
 // that passed proves little: connections are kept alive, and lists are cached.

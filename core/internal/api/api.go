@@ -3,14 +3,18 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"path"
+	"slices"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,6 +35,8 @@ const (
 	pageSize = 250
 	// readTimeout bounds one request to an API server that has stopped answering.
 	readTimeout = time.Minute
+	// discoveryTimeout is shorter, because a hook may be what has to answer.
+	discoveryTimeout = 5 * time.Second
 
 	metadataOnly = "application/json;as=PartialObjectMetadata%s;g=meta.k8s.io;v=v1"
 )
@@ -45,6 +51,8 @@ var codecs = func() serializer.CodecFactory {
 // Client talks to one API server.
 type Client struct {
 	rest      *rest.RESTClient
+	transport http.RoundTripper
+	versions  pace.Memo[string, []string]
 	resources pace.Memo[schema.GroupVersion, []metav1.APIResource]
 }
 
@@ -63,7 +71,7 @@ func New(config *rest.Config, client *http.Client) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a client for %s: %w", config.Host, err)
 	}
-	return &Client{rest: restClient}, nil
+	return &Client{rest: restClient, transport: cmp.Or(client.Transport, http.DefaultTransport)}, nil
 }
 
 // Query selects objects.
@@ -159,12 +167,58 @@ func (c *Client) List(ctx context.Context, q Query, each func(metav1.Object)) er
 // Resources lists what one version of one API group serves.
 func (c *Client) Resources(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
 	return c.resources.Get(gv, func() ([]metav1.APIResource, error) {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 		defer cancel()
 		var list metav1.APIResourceList
 		err := c.Request(http.MethodGet, Query{Resource: gv.WithResource(""), Once: true}).Do(ctx).Into(&list)
 		return list.APIResources, err
 	})
+}
+
+// Versions returns the versions of an API group that a webhook's rule means.
+func (c *Client) Versions(ctx context.Context, group string, rule []string) []string {
+	if !slices.Contains(rule, "*") {
+		return rule
+	}
+	if group == "" {
+		return []string{"v1"}
+	}
+	versions, _ := c.versions.Get(group, func() ([]string, error) {
+		var found metav1.APIGroup
+		if err := c.rest.Get().AbsPath("/apis", group).Timeout(discoveryTimeout).Do(ctx).Into(&found); err != nil {
+			return nil, err
+		}
+		return []string{found.PreferredVersion.Version}, nil
+	})
+	return versions
+}
+
+// Touch sends a GET that a backend answers, and reads no more of the answer than
+// it takes to recognise an error in the API server's format.
+func (c *Client) Touch(ctx context.Context, request *rest.Request) (status int, err error) {
+	get, err := http.NewRequestWithContext(ctx, http.MethodGet, request.URL().String(), nil)
+	if err != nil {
+		return 0, err
+	}
+	get.Header.Set("Accept", runtime.ContentTypeJSON)
+	// A redirect is the backend's idea, and would take our credentials with it.
+	response, err := c.transport.RoundTrip(get)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusBadRequest {
+		return response.StatusCode, nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
+	failure := &apierrors.StatusError{}
+	if json.Unmarshal(body, &failure.ErrStatus) == nil && failure.ErrStatus.Kind == "Status" {
+		return response.StatusCode, failure
+	}
+	if response.StatusCode == http.StatusServiceUnavailable || response.StatusCode == http.StatusTooManyRequests {
+		return response.StatusCode, apierrors.NewGenericServerResponse(response.StatusCode, http.MethodGet, schema.GroupResource{}, "", "", 0, false)
+	}
+	return response.StatusCode, nil
 }
 
 // Version returns the API server's version, or "" if it will not say.
