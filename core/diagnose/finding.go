@@ -3,6 +3,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -56,4 +57,46 @@ type Finding struct {
 	Plan   plan.Plan `json:"plan"`
 	// Source is where the object at fault is written, for a diagnosis of files.
 	Source *snapshot.Source `json:"source,omitempty"`
+
+	// hooks becomes Hooks; nil stands for all of the backend's.
+	hooks []*snapshot.Hook
+	// victim marks a backend that is down because another one is.
+	victim bool
+}
+
+// found starts a finding with its summary.
+func found(format string, args ...any) *Finding {
+	return &Finding{Summary: fmt.Sprintf(format, args...), Evidence: []string{}}
+}
+
+// because adds a line of evidence, once.
+func (f *Finding) because(format string, args ...any) *Finding {
+	if line := fmt.Sprintf(format, args...); !slices.Contains(f.Evidence, line) {
+		f.Evidence = append(f.Evidence, line)
+	}
+	return f
+}
+
+// breaking narrows the finding to some of the backend's hooks.
+func (f *Finding) breaking(hooks []*snapshot.Hook) *Finding {
+	f.hooks = hooks
+	return f
+}
+
+// warningIf makes a warning of a fault that does no harm yet.
+func (f *Finding) warningIf(harmless bool) *Finding {
+	if harmless {
+		f.Severity = Warning
+	}
+	return f
+}
+
+func (f *Finding) repairedBy(p plan.Plan) *Finding {
+	f.Plan = p
+	return f
+}
+
+// byHand is the plan where no safe repair exists.
+func byHand(format string, args ...any) plan.Plan {
+	return plan.Plan{Next: fmt.Sprintf(format, args...)}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,8 +58,11 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 			// A hand-written hook may choke on a kind that it never gets, and
 			// one slow answer may be chance.
 			subject := foreign
-			if requests := admissionRequests(ctx, cluster, hook); len(requests) > 0 {
+			created := func(r snapshot.Request) bool { return hook.Admits(r, registrationv1.Create) }
+			if requests := snapshot.Filter(admissionRequests(ctx, cluster, hook), created); len(requests) > 0 {
 				subject = requests[0]
+			} else if hook.Admission != nil && (reply.Outcome == snapshot.Malformed || reply.Outcome == snapshot.Dropped) {
+				return nil, nil
 			}
 			return t.review(ctx, hook, subject, &wantsCert), nil
 		})
@@ -103,14 +107,14 @@ func (t *target) review(ctx context.Context, hook *snapshot.Hook, subject snapsh
 			// Servers close idle connections.
 			return t.review(ctx, hook, subject, wantsCert)
 		}
-		reply.Detail = "the connection closes without an answer"
+		reply.Detail = "no answer before the connection closes"
 	default:
 		// In TLS 1.3, a missing client certificate shows at the first read.
 		if conn.askedForCert {
 			wantsCert.Store(true)
 			return nil
 		}
-		reply.Outcome, reply.Detail = snapshot.Malformed, "the answer is not HTTP"
+		reply.Outcome, reply.Detail = snapshot.Malformed, "an answer that is not HTTP"
 	}
 	return reply
 }

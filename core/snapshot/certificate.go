@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/keyutil"
+	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/pki"
 )
@@ -100,6 +101,7 @@ type Secret struct {
 	Absent    bool              `json:"absent,omitempty"`
 	Type      corev1.SecretType `json:"type,omitempty"`
 	Immutable bool              `json:"immutable,omitempty"`
+	Created   time.Time         `json:"created,omitzero"`
 	Entries   []Entry           `json:"entries,omitempty"`
 }
 
@@ -140,7 +142,7 @@ func (s *Secret) Certificates() Certificates {
 }
 
 func secretOf(secret *corev1.Secret, source *Source) *Secret {
-	kept := &Secret{Meta: metaOf(secret, source), Type: secret.Type, Immutable: secret.Immutable != nil && *secret.Immutable}
+	kept := &Secret{Meta: metaOf(secret, source), Type: secret.Type, Immutable: ptr.Deref(secret.Immutable, false), Created: secret.CreationTimestamp.UTC()}
 	values := map[string][]byte{}
 	maps.Copy(values, secret.Data)
 	for key, value := range secret.StringData {

@@ -37,6 +37,8 @@ type Purpose int
 const (
 	// Unrelated mounts show no sign of TLS.
 	Unrelated Purpose = iota
+	// ForOthers mounts are named like a client's, a CA's or a metrics certificate.
+	ForOthers
 	// ForTLS mounts are named like certificates of any use.
 	ForTLS
 	// ForServing mounts are named, or given to the program, as its own certificate.
@@ -126,7 +128,7 @@ func describeMount(mount Mount, items []corev1.KeyToPath, places []corev1.Volume
 	case !tlsWords.MatchString(use + " " + mount.Secret):
 		return mount
 	case otherUses.MatchString(mount.Volume + " " + mount.Dir):
-		mount.Purpose = ForTLS
+		mount.Purpose = ForOthers
 		return mount
 	case servingWords.MatchString(use + " " + mount.Secret):
 		mount.Purpose = ForServing

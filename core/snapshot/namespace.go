@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -104,6 +105,16 @@ func (s *Snapshot) Namespace(name string) *Namespace {
 		return namespace
 	}
 	return &Namespace{Name: name}
+}
+
+// Service finds a Service by NAMESPACE/NAME, and returns nil if it is absent or
+// was not read.
+func (s *Snapshot) Service(ref string) *Service {
+	namespace, name, _ := strings.Cut(ref, "/")
+	if service := s.Namespace(namespace).Service(name); service != nil && !service.Absent {
+		return service
+	}
+	return nil
 }
 
 // Service returns nil for a Service that was not read.

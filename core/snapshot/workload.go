@@ -174,13 +174,20 @@ type ContainerStatus struct {
 	// Reason is why it is not running, as in "CrashLoopBackOff".
 	Reason   string `json:"reason,omitempty"`
 	Restarts int32  `json:"restarts,omitempty"`
-	// ExitCode is that of its last run, if one has ended.
-	ExitCode *int32 `json:"exitCode,omitempty"`
+	// ExitCode and Exited are those of its last run, if one has ended.
+	ExitCode *int32    `json:"exitCode,omitempty"`
+	Exited   time.Time `json:"exited,omitzero"`
 }
 
 // Running reports whether any container of the pod runs.
 func (p *Pod) Running() bool {
 	return slices.ContainsFunc(p.Statuses, func(s ContainerStatus) bool { return s.Running })
+}
+
+// Flapping reports whether a container of the pod has exited within the longest
+// back-off of the kubelet.
+func (p *Pod) Flapping(now time.Time) bool {
+	return slices.ContainsFunc(p.Statuses, func(s ContainerStatus) bool { return now.Sub(s.Exited) < 6*time.Minute })
 }
 
 func podOf(pod *corev1.Pod, source *Source) *Pod {
@@ -214,7 +221,7 @@ func podOf(pod *corev1.Pod, source *Source) *Pod {
 		}
 		one := ContainerStatus{Name: container.Name, ImageID: container.ImageID, Running: state.Running != nil, Restarts: container.RestartCount}
 		if last := container.LastTerminationState.Terminated; last != nil {
-			one.ExitCode = &last.ExitCode
+			one.ExitCode, one.Exited = &last.ExitCode, last.FinishedAt.UTC()
 		}
 		switch {
 		case state.Waiting != nil:

@@ -1,0 +1,89 @@
+// Package core names the root cause of a failing Kubernetes hook, and repairs
+// it. A hook is anything that the API server calls out to: an admission webhook,
+// a conversion webhook or an aggregated APIService.
+//
+// It needs only a connection to a cluster, and knows no product by name.
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/probe"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// ErrNoSuchHook is returned for a name in [Options.Hooks] that nothing has.
+var ErrNoSuchHook = errors.New("no webhook configuration, CRD or APIService is named")
+
+// Options narrow and shape a diagnosis. The zero value examines every hook.
+type Options struct {
+	// Hooks names the configurations, CRDs and APIServices to examine.
+	Hooks []string
+	// IgnoreNotFound accepts names in Hooks that nothing has.
+	IgnoreNotFound bool
+	// NoProbe reads objects only.
+	NoProbe bool
+	// ContactURLs allows connections from this machine to hooks outside the
+	// cluster.
+	ContactURLs bool
+	// Answers completes the plans that need a person's knowledge or consent.
+	Answers plan.Answers
+}
+
+// Diagnose reports what is wrong with a cluster's hooks now. It changes nothing.
+func Diagnose(ctx context.Context, config *rest.Config, options Options) (*diagnose.Result, error) {
+	snap, err := Inspect(ctx, config, options)
+	if err != nil {
+		return nil, err
+	}
+	return diagnose.Run(snap, options.Answers), nil
+}
+
+// Inspect gathers the evidence for a diagnosis: a little about every backend,
+// then more about those that look broken. It changes nothing.
+func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapshot.Snapshot, error) {
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	reader, err := snapshot.NewReader(config, client)
+	if err != nil {
+		return nil, err
+	}
+	prober, err := probe.New(config, client)
+	if err != nil {
+		return nil, err
+	}
+	prober.ContactURLs = options.ContactURLs
+
+	snap, err := reader.Read(ctx, options.Hooks)
+	if err != nil {
+		return nil, err
+	}
+	if len(snap.NotFound) > 0 && !options.IgnoreNotFound {
+		return nil, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
+	}
+	if options.NoProbe {
+		snap.Miss(snapshot.Unchecked{What: "what the backends answer", Reason: "probes are turned off", Skipped: true})
+	} else {
+		prober.Probe(ctx, snap)
+	}
+
+	suspects := diagnose.Suspects(snap)
+	chosen := options.Answers.Set[plan.SetService]
+	if err := reader.Deepen(ctx, suspects, chosen); err != nil {
+		return nil, err
+	}
+	if !options.NoProbe {
+		prober.Explore(ctx, snap, suspects, snap.Service(chosen))
+	}
+	snap.Settle()
+	return snap, ctx.Err()
+}

@@ -1,0 +1,209 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+// startingTime is how long a pod with nothing against it may take to get ready.
+const startingTime = 5 * time.Minute
+
+var backendStarting = &Cause{
+	ID: BackendStarting, Family: Backend,
+	Title:       "The backend is still starting",
+	Explanation: "An install registers its hooks and creates the first objects before the webhook's pod is ready.",
+	Tell:        "The pods are young, have not restarted, and the error goes away by itself.",
+	Repair:      "Wait. In scripts, run tenterhook diagnose --wait 2m between the install and its first use.",
+	Symptoms:    Weights{symptom.NoEndpoints: 8, symptom.ConnectionRefused: 9, symptom.DiscoveryFailed: 4},
+	Clues:       []symptom.Clue{symptom.FreshInstall},
+	check: func(q *inquiry) *Finding {
+		pod := q.startingPod()
+		if pod == nil || !q.deserted() {
+			return nil
+		}
+		return found("%s is starting, and has no ready pod yet.", q.subject()).
+			because("pod %s is %s old, and nothing has gone wrong with it", pod.Name, q.age(pod)).
+			repairedBy(byHand("wait for it: tenterhook diagnose --wait 2m"))
+	},
+}
+
+func (q *inquiry) age(pod *snapshot.Pod) string {
+	return duration.HumanDuration(max(0, q.snap.Taken.Sub(pod.Created)))
+}
+
+func (q *inquiry) startingPod() *snapshot.Pod {
+	for _, pod := range q.Pods {
+		if !pod.Ready && q.snap.Taken.Sub(pod.Created) < startingTime && q.trouble(pod) == "" {
+			return pod
+		}
+	}
+	return nil
+}
+
+var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)
+
+// trouble says what keeps a pod from running, if anything does.
+func (q *inquiry) trouble(pod *snapshot.Pod) string {
+	if pod.Unschedulable != "" {
+		return "cannot be scheduled (" + pod.Unschedulable + ")"
+	}
+	for _, status := range pod.Statuses {
+		switch {
+		case status.ExitCode != nil:
+			return fmt.Sprintf("has a container %s that exits with status %d (restarts: %d)", status.Name, *status.ExitCode, status.Restarts)
+		case !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, status.Reason):
+			return fmt.Sprintf("has a container %s that waits in %s", status.Name, status.Reason)
+		}
+	}
+	for _, notice := range pod.Notices {
+		// Events outlive their cause, and a cache that is slow to fill is none.
+		secret := q.Namespace.Secret(notice.Secret)
+		if !pod.Running() && mountFailure.MatchString(notice.Text) && notice.Symptom != symptom.RootCAMissing && (secret == nil || secret.Absent) {
+			return "cannot mount a volume: " + notice.Text
+		}
+	}
+	return ""
+}
+
+var backendDown = &Cause{
+	ID: BackendDown, Family: Backend,
+	Title:       "The backend has no ready pod",
+	Explanation: "The workload is scaled to zero, or its pods crash, cannot be pulled, cannot be scheduled or are refused.",
+	Tell:        "kubectl get pods shows none of its pods ready, and describe says why.",
+	Repair:      "Scales a workload at zero to one. Anything else is the pod's own problem, which the finding names.",
+	Symptoms: Weights{
+		symptom.NoEndpoints: 9, symptom.ConnectionRefused: 8, symptom.ConnectionClosed: 4, symptom.Timeout: 3,
+		symptom.NoRoute: 3, symptom.DiscoveryFailed: 9, symptom.CallFailed: 6,
+	},
+	Clues: []symptom.Clue{symptom.PodsFailing},
+	check: checkBackendDown,
+}
+
+func checkBackendDown(q *inquiry) *Finding {
+	if q.external() && q.heard(symptom.ConnectionRefused) && !q.deserted() {
+		return found("Nothing listens at %s.", q.Name).repairedBy(byHand("start the server there, or correct the hook's address"))
+	}
+	// A crashing container without a readiness probe is ready between crashes.
+	crashing := len(q.answered) > 0 && !slices.ContainsFunc(q.answered, func(a answer) bool {
+		return a.pod == nil || a.Outcome != snapshot.Closed || !a.pod.Flapping(q.snap.Taken)
+	})
+	if !q.deserted() && !crashing {
+		return nil
+	}
+	if len(q.Pods) > 0 {
+		f := found("%s has no pod that is ready to serve.", q.subject())
+		for _, pod := range q.Pods[:min(len(q.Pods), 3)] {
+			if trouble := q.trouble(pod); trouble != "" {
+				f.because("pod %s %s", pod.Name, trouble)
+			} else {
+				f.because("pod %s is still not ready after %s", pod.Name, q.age(pod))
+			}
+		}
+		pod := q.Pods[0]
+		return f.repairedBy(byHand("mend the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))
+	}
+	if len(q.workloads) == 0 {
+		if !q.external() && !q.Namespace.Explored {
+			return nil
+		}
+		return found("Service %s has no ready endpoint.", q.Name).repairedBy(byHand("start what should be behind Service %s", q.Name))
+	}
+	return q.podless(slices.MaxFunc(q.workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
+}
+
+func (q *inquiry) podless(w *snapshot.Workload) *Finding {
+	f := found("%s has no pod.", w)
+	f.Source = w.Source
+	var c changes
+	switch {
+	case w.Replicas == 0 && w.Kind == "DaemonSet":
+		return f.because("no node is eligible for it").repairedBy(byHand("correct the nodeSelector or tolerations of %s", w))
+	case w.Replicas == 0:
+		f.Summary = fmt.Sprintf("%s is scaled to zero.", w)
+		q.exempt(&c, w, q.blockers(w))
+		c.patch(workloadObject(w), replace(plan.Field("spec", "replicas"), 0, 1))
+		return f.because("its replicas field is 0").
+			repairedBy(plan.Plan{Summary: "scale " + w.String() + " to 1", Changes: c, Lasting: lastingFor(w)})
+	case w.Blocked == nil:
+		return f.because("it wants %d, and its controller has made none", w.Replicas).
+			repairedBy(byHand("see why: kubectl describe %s %s -n %s", w.Kind, w.Name, w.Namespace))
+	}
+	f.because("the API server refuses its pods: %s", w.Blocked.Text)
+	if w.Blocked.Hook == "" || w.Blocked.Symptom == symptom.Denied {
+		return f.repairedBy(byHand("make the pods of %s acceptable, or lift what refuses them", w))
+	}
+	f.victim = true
+	q.wake(&c, w)
+	return f.repairedBy(plan.Plan{Summary: fmt.Sprintf("once hook %s works, have the pods of %s created again", w.Blocked.Hook, w), Changes: c})
+}
+
+var notListening = &Cause{
+	ID: NotListening, Family: Backend,
+	Title:       "The program runs without its webhook",
+	Explanation: "The pods are ready, but the webhook is switched off or bound to localhost, while its registration was installed all the same. For conversion, nothing shows until an object exists.",
+	Tell:        "The endpoints are ready, and kubectl port-forward finds no port that serves the certificate.",
+	Repair:      "Switch the webhook on. Failing that, --allow disable-conversion (where the schemas agree, after saving the objects) or --allow delete-registration.",
+	Symptoms:    Weights{symptom.ConnectionRefused: 5},
+	Clues:       []symptom.Clue{symptom.Conversion, symptom.ReadyEndpoint},
+	check: func(q *inquiry) *Finding {
+		switch closed := q.ended(snapshot.Closed); {
+		case closed != nil:
+			ports := each(closed.pod.Handshakes, func(h snapshot.Handshake) int32 { return h.Port })
+			return found("%s runs, but serves the webhook on no port.", q.subject()).
+				because("%s", describe(*closed)).
+				because("none of the ports %s serves a certificate for %s", list(ports), q.Host).
+				repairedBy(q.withdraw("switch the webhook on in the program's settings"))
+		case q.route() == snapshot.Closed && q.served != nil && !q.passed():
+			return found("%s serves the webhook on localhost only.", q.subject()).
+				because("port-forward reaches %s, but its own address refuses the API server", q.answered[0].who()).
+				repairedBy(byHand("make the program listen on every address of the pod"))
+		case q.route() == snapshot.Closed && len(q.answered) == 0 && !q.passed():
+			return found("%s runs, but the webhook's port is closed.", q.subject()).
+				because("the API server's proxy finds it so: %s", q.Hooks[0].Probes.Route.Detail).
+				repairedBy(byHand("switch the webhook on, or correct the targetPort of Service %s", q.Name))
+		}
+		return nil
+	},
+}
+
+var slowWebhook = &Cause{
+	ID: SlowWebhook, Family: Backend,
+	Title:       "The backend answers too slowly",
+	Explanation: "The program is starved or waits on something else. A fail-open hook is then skipped after its timeout, and a few of those in a row use up the time of the whole request.",
+	Tell:        "The handshake succeeds, and a review sent through kubectl port-forward takes as long as it does for the API server.",
+	Repair:      "Find what the program waits for, or give it more CPU. Lower timeoutSeconds on fail-open hooks.",
+	Symptoms:    Weights{symptom.Timeout: 5},
+	check: func(q *inquiry) *Finding {
+		f := found("%s is reached, but does not answer in time.", q.subject()).
+			repairedBy(byHand("find what the program waits for, or give it more CPU; its log and its metrics will say"))
+		if silent := q.ended(snapshot.Silent); silent != nil {
+			return f.because("%s", describe(*silent))
+		}
+		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Review.Slow(h) })
+		overdue := false
+		for _, hook := range hooks {
+			review := hook.Probes.Review
+			overdue = overdue || review.Took >= hook.Timeout() || hook.Probes.Call.Failed()
+			if review.Outcome == snapshot.Silent {
+				f.because("%s gave no answer in %s; its timeout is %s", hook.Name, review.Took, hook.Timeout())
+			} else {
+				f.because("%s answered in %s; its timeout is %s", hook.Name, review.Took, hook.Timeout())
+			}
+		}
+		if len(hooks) > 0 {
+			return f.breaking(hooks).warningIf(!overdue)
+		}
+		if hooks = q.failingWith(symptom.Timeout); len(hooks) > 0 && q.route() == snapshot.OK {
+			return f.because("the API server's proxy reaches it at once").breaking(hooks)
+		}
+		return nil
+	},
+}

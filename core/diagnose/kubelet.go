@@ -1,0 +1,122 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+const (
+	kubeletPort = 10250
+	// firstFreePort follows the ports that Kubernetes' own components take.
+	firstFreePort = 10261
+)
+
+var kubeletPortClash = &Cause{
+	ID: KubeletPortClash, Family: Impostor,
+	Title:       "The kubelet answers on the webhook's port",
+	Explanation: "Charts choose port 10250 because cloud firewalls allow it. A pod that has its node's address, through hostNetwork or on Fargate, loses that port to the kubelet.",
+	Tell:        "kubectl get pod -o wide shows the node's own address for the pod, and the targetPort is 10250.",
+	Repair:      "Moves the listener, the container port, the probes and the targetPort together to a free port.",
+	Symptoms:    Weights{symptom.WrongName: 4, symptom.UnknownAuthority: 1, symptom.PathNotFound: 1},
+	Clues:       []symptom.Clue{symptom.NodeName, symptom.HostNetwork},
+	check: func(q *inquiry) *Finding {
+		i := slices.IndexFunc(q.Pods, func(p *snapshot.Pod) bool {
+			return p.NodeAddress && q.Target(p) == kubeletPort && (!q.answersToName(p) || q.said.Symptom == symptom.WrongName)
+		})
+		if i < 0 || q.passed() && len(q.answered) == 0 {
+			return nil
+		}
+		pod := q.Pods[i]
+		f := found("%s shares its node's address, so the kubelet answers on its port %d.", q.subject(), kubeletPort)
+		if pod.Spec.HostNetwork {
+			f.because("pod %s runs with hostNetwork", pod.Name)
+		} else {
+			f.because("pod %s has the address of node %s, without hostNetwork", pod.Name, pod.Node)
+		}
+		if handshake := q.Answer(pod); handshake != nil {
+			f.because("%s", describe(answer{handshake, pod}))
+		}
+		if pod, port := q.rightPort(); pod != nil {
+			return f.because("port %d serves the webhook's certificate", port).repairedBy(q.retarget(port))
+		}
+		return f.repairedBy(q.vacateKubeletPort(q.Namespace.WorkloadOf(pod)))
+	},
+}
+
+func (q *inquiry) vacateKubeletPort(w *snapshot.Workload) plan.Plan {
+	port := int32(firstFreePort)
+	for q.takenOnNodes(port) {
+		port++
+	}
+	var edits []plan.Edit
+	listens := false
+	if w != nil {
+		for _, container := range w.Template.Containers {
+			listens = listens || slices.ContainsFunc(container.Listeners, func(l snapshot.Listener) bool { return l.Port == kubeletPort })
+			edits = append(edits, movePort(&container, kubeletPort, port)...)
+		}
+	}
+	if !listens {
+		return byHand("make the program listen on a free port such as %d, and move its containerPort, probes and the Service's targetPort there", port)
+	}
+	var c changes
+	q.roll(&c, w, edits...)
+	for _, service := range q.Namespace.Services {
+		for i, servicePort := range service.Ports {
+			if service.Selects(w.PodLabels) && servicePort.TargetPort == intstr.FromInt32(kubeletPort) {
+				c.patch(serviceObject(service), targetEdit(service, i, port))
+			}
+		}
+	}
+	return plan.Plan{
+		Summary: fmt.Sprintf("move the listener, container port, probes and targetPort from %d to %d; a firewall must allow the new port", kubeletPort, port),
+		Changes: c, Lasting: lastingFor(w),
+	}
+}
+
+func (q *inquiry) takenOnNodes(port int32) bool {
+	for _, namespace := range q.snap.Namespaces {
+		if slices.ContainsFunc(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress && slices.Contains(p.Spec.Ports(), port) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// movePort edits every place where a container names a port by number.
+func movePort(container *snapshot.Container, from, to int32) []plan.Edit {
+	var edits []plan.Edit
+	at := containerPath(container)
+	for _, listener := range container.Listeners {
+		if listener.Port != from {
+			continue
+		}
+		path := at.Field(listener.Field).At(listener.Index)
+		if listener.Field == "env" {
+			path = at.Field("env").Named(listener.Name).Field("value")
+		}
+		edits = append(edits, replace(path, listener.Text, strings.TrimSuffix(listener.Text, strconv.Itoa(int(from)))+strconv.Itoa(int(to))))
+	}
+	for i, port := range container.Ports {
+		if port.ContainerPort == from {
+			edits = append(edits, replace(at.Field("ports").At(i).Field("containerPort"), from, to))
+		}
+		if port.HostPort == from {
+			edits = append(edits, replace(at.Field("ports").At(i).Field("hostPort"), from, to))
+		}
+	}
+	for _, check := range container.Checks {
+		if check.Port == intstr.FromInt32(from) {
+			edits = append(edits, replace(at.Field(check.Probe, check.Handler, "port"), from, to))
+		}
+	}
+	return edits
+}

@@ -1,0 +1,131 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+var servicePortMismatch = &Cause{
+	ID: ServicePortMismatch, Family: Routing,
+	Title:       "The Service lacks the hook's port",
+	Explanation: "A hook calls port 443 unless it says otherwise, and that must be a port of the Service, not of the container.",
+	Tell:        "The port in the hook's clientConfig is not among those that kubectl get service shows.",
+	Repair:      "Sets the hook's port to the Service's port that leads to the webhook.",
+	Symptoms:    Weights{symptom.ServicePortMissing: 9, symptom.Timeout: 2},
+	check: func(q *inquiry) *Finding {
+		if _, ok := q.TargetPort(); ok || q.Service == nil || q.Service.Absent || q.Service.ExternalName != "" {
+			return nil
+		}
+		ports := each(q.Service.Ports, func(p corev1.ServicePort) int32 { return p.Port })
+		f := found("The hook calls port %d, which Service %s does not have.", q.Ref.Port, q.Service.Name).
+			because("the Service has port %s", list(ports))
+		if len(ports) > 1 {
+			ports = snapshot.Filter(ports, func(port int32) bool {
+				there := q.inquireAt(q.Service.Ref(port))
+				return there.served != nil && q.forUs(there.served[0])
+			})
+		}
+		if len(ports) != 1 || q.Hooks[0].URL != "" {
+			return f.repairedBy(byHand("set the port of %s to the one of Service %s that leads to the webhook", registrations(q.Hooks), q.Name))
+		}
+		p := q.repoint(q.Service.Ref(ports[0]))
+		p.Summary = fmt.Sprintf("call port %d in %s", ports[0], registrations(q.Hooks))
+		return f.repairedBy(p)
+	},
+}
+
+var targetPortMismatch = &Cause{
+	ID: TargetPortMismatch, Family: Routing,
+	Title:       "The Service leads to the wrong port of the pod",
+	Explanation: "The targetPort is closed, is a name that no container declares, or is the health or metrics port, which answer in plain HTTP or with a certificate for localhost.",
+	Tell:        "With kubectl port-forward, another port of the pod serves the right certificate.",
+	Repair:      "Sets the targetPort to the port that serves the right certificate.",
+	Symptoms:    Weights{symptom.ConnectionRefused: 5, symptom.HTTPResponse: 6, symptom.WrongName: 3, symptom.NoEndpoints: 2, symptom.PathNotFound: 2},
+	Clues:       []symptom.Clue{symptom.Localhost, symptom.ReadyEndpoint},
+	check:       checkTargetPort,
+}
+
+func checkTargetPort(q *inquiry) *Finding {
+	target, ok := q.TargetPort()
+	running := snapshot.Filter(q.Pods, (*snapshot.Pod).Running)
+	if !ok || len(running) == 0 {
+		return nil
+	}
+	f := found("Service %s sends the hook's traffic to port %s, where the webhook does not listen.", q.Service.Name, target.String())
+	f.Source = q.Service.Source
+	pod, right := q.rightPort()
+	undeclared := !slices.ContainsFunc(running, func(p *snapshot.Pod) bool { return q.Target(p) != 0 })
+	if undeclared {
+		f.because("no container of pod %s declares a port named %s", running[0].Name, target.StrVal)
+	}
+	switch ports := running[0].Spec.Ports(); {
+	case pod != nil:
+		if handshake := q.Answer(pod); handshake != nil {
+			f.because("%s", describe(answer{handshake, pod}))
+		}
+		return f.because("port %d serves the webhook's certificate", right).repairedBy(q.retarget(right))
+	case undeclared:
+	case len(q.answered) == 0 && len(ports) > 0 && !slices.Contains(ports, target.IntVal) && target.Type == intstr.Int &&
+		(q.route() == snapshot.Closed || q.heard(symptom.ConnectionRefused) && !q.deserted()):
+		f.because("the port is closed, and pod %s names only %s", running[0].Name, list(ports))
+	default:
+		return nil
+	}
+	return f.repairedBy(byHand("set the targetPort of Service %s to the port on which the program serves the webhook", q.Name))
+}
+
+var webhookPortName = regexp.MustCompile(`(?i)webhook|admission|conver`)
+
+// rightPort finds a port, other than the target, that serves the webhook.
+func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
+	serves := func(h *snapshot.Handshake) bool {
+		return h != nil && len(h.Chain) > 0 && (q.forUs(h.Chain[0]) || q.store != nil && q.store.mount != nil && q.store.holds(h.Chain))
+	}
+	// A metrics port may share the certificate, and then only names tell them apart.
+	likeness := func(pod *snapshot.Pod, port int32) int {
+		for _, c := range pod.Spec.Containers {
+			if slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool {
+				return p.ContainerPort == port && webhookPortName.MatchString(p.Name)
+			}) ||
+				slices.ContainsFunc(c.Listeners, func(l snapshot.Listener) bool { return l.Port == port && webhookPortName.MatchString(l.Name) }) {
+				return 1
+			}
+		}
+		return 0
+	}
+	onTarget := slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
+	if onTarget && len(q.reviewed(snapshot.NoSuchPath)) == 0 {
+		return nil, 0
+	}
+	for _, pod := range q.Pods {
+		others := snapshot.Filter(pod.Handshakes, func(h snapshot.Handshake) bool {
+			return h.Port != q.Target(pod) && serves(&h) && (!onTarget || likeness(pod, h.Port) > likeness(pod, q.Target(pod)))
+		})
+		if len(others) > 0 && (q.Target(pod) == 0 || q.Answer(pod) != nil) {
+			return pod, slices.MaxFunc(others, func(a, b snapshot.Handshake) int { return likeness(pod, a.Port) - likeness(pod, b.Port) }).Port
+		}
+	}
+	return nil, 0
+}
+
+func (q *inquiry) retarget(port int32) plan.Plan {
+	var c changes
+	c.patch(serviceObject(q.Service), targetEdit(q.Service, q.Service.PortIndex(q.Ref.Port), port))
+	return plan.Plan{Summary: fmt.Sprintf("set the targetPort of Service %s to %d", q.Service.Name, port), Changes: c, Lasting: lasting(q.Service.Meta)}
+}
+
+func targetEdit(service *snapshot.Service, index int, port int32) plan.Edit {
+	var from any = service.Ports[index].TargetPort.IntVal
+	if name := service.Ports[index].TargetPort.StrVal; name != "" {
+		from = name
+	}
+	return replace(plan.Field("spec", "ports").At(index).Field("targetPort"), from, port)
+}

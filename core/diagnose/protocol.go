@@ -1,0 +1,148 @@
+package diagnose
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+var plainHTTP = &Cause{
+	ID: PlainHTTP, Family: Protocol,
+	Title:       "The backend serves plain HTTP",
+	Explanation: "The API server speaks only TLS to a hook. Some programs fall back to HTTP when their certificate is absent, and an optional volume lets them start without it.",
+	Tell:        "The target port answers plain HTTP, and no other port of the pod serves the certificate.",
+	Repair:      "Provides the absent certificate and restarts the pods. If none is absent, switch TLS on in the program.",
+	Symptoms:    Weights{symptom.HTTPResponse: 9},
+	Clues:       []symptom.Clue{symptom.CertSecretNamed},
+	check: func(q *inquiry) *Finding {
+		plain := q.ended(snapshot.Plaintext)
+		if plain == nil && !q.heard(symptom.HTTPResponse) && (len(q.answered) > 0 || q.route() != snapshot.Plaintext) {
+			return nil
+		}
+		f := found("%s serves plain HTTP, and the API server speaks only TLS.", q.subject())
+		if plain != nil {
+			f.because("%s", describe(*plain))
+		}
+		s := q.store
+		switch {
+		case s != nil && s.Absent:
+			f.Summary = fmt.Sprintf("%s serves plain HTTP, because its certificate Secret %s is absent.", q.subject(), s.Name)
+			if s.mount != nil {
+				f.because("the pod mounts Secret %s as optional, so it started without it", s.Name)
+			}
+			return q.describeProvider(f).repairedBy(q.reissue())
+		case s != nil && s.chain != nil && s.mount != nil && s.mount.Optional && len(q.Pods) > 0 && !s.Created.Before(q.Pods[0].Created):
+			return f.because("the pod started before its optional Secret %s was there", s.Name).repairedBy(q.restart())
+		}
+		return f.repairedBy(byHand("switch TLS on in the program, with a certificate for %s", q.Host))
+	},
+}
+
+var tlsHandshakeRefused = &Cause{
+	ID: TLSHandshakeRefused, Family: Protocol,
+	Title:       "The backend refuses the API server's handshake",
+	Explanation: "It offers no TLS version or cipher that the API server accepts, has no certificate to present, or demands a client certificate, which the API server sends to webhooks only when it is configured to.",
+	Tell:        "The error begins with \"remote error: tls:\", and openssl s_client through kubectl port-forward gets the same alert.",
+	Repair:      "Allow TLS 1.2 or later with Go's default ciphers, and make client certificates optional.",
+	Symptoms:    Weights{symptom.HandshakeRefused: 9, symptom.ConnectionClosed: 2},
+	check: func(q *inquiry) *Finding {
+		if i := slices.IndexFunc(q.answered, func(a answer) bool { return a.WantsClientCert }); i >= 0 {
+			// The API server may have a certificate that we have not.
+			if q.call == nil && (q.passed() || q.Hooks[0].API != nil) {
+				return nil
+			}
+			return found("%s demands a client certificate.", q.subject()).
+				because("%s turns away a client that has none", q.answered[i].who()).
+				warningIf(q.call == nil).
+				repairedBy(byHand("make client certificates optional, or give the API server one in its admission configuration"))
+		}
+		f := found("%s refuses the API server's TLS handshake.", q.subject()).
+			repairedBy(byHand("give the program a certificate to present, and let it accept TLS 1.2 or later with Go's default ciphers"))
+		if refused := q.ended(snapshot.Refused, snapshot.Dropped); refused != nil {
+			return f.because("%s", describe(*refused))
+		}
+		if q.said.Symptom == symptom.HandshakeRefused && q.sidecar() == "" {
+			return f
+		}
+		return nil
+	},
+}
+
+var wrongPath = &Cause{
+	ID: WrongPath, Family: Protocol,
+	Title:       "The backend does not serve the hook's path",
+	Explanation: "The registration and the program come from different releases, or the path has a typing mistake.",
+	Tell:        "TLS works, and a POST to the path through kubectl port-forward answers 404.",
+	Repair:      "Sets the path given with --set path=PATH. A path is never guessed.",
+	Symptoms:    Weights{symptom.PathNotFound: 9, symptom.BadResponse: 4},
+	check:       checkPath,
+}
+
+func checkPath(q *inquiry) *Finding {
+	hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+		call := h.Probes.Call
+		return h.API == nil && (call.Failed() && call.Symptom == symptom.PathNotFound ||
+			slices.Contains(q.reviewed(snapshot.NoSuchPath), h) && (h.CRD != nil || !call.Passed()))
+	})
+	if len(hooks) == 0 {
+		return nil
+	}
+	paths := sortedSet(each(hooks, func(h *snapshot.Hook) string { return fmt.Sprintf("%q", h.Path) }))
+	f := found("%s does not serve the path %s.", q.subject(), list(paths)).breaking(hooks)
+	for _, hook := range hooks {
+		if review := hook.Probes.Review; review.Failed() {
+			f.because("a review sent to %q gets %s", hook.Path, review.Detail)
+		}
+	}
+	path := q.answers.Set[plan.SetPath]
+	switch {
+	case len(paths) > 1:
+		return f.repairedBy(byHand("correct each path in turn: tenterhook fix --hook %s --set path=PATH", hooks[0].Name))
+	case path == "":
+		return f.repairedBy(ask(plan.SetPath, "PATH", "set the path of %s to the one that the program serves", registrations(hooks)))
+	}
+	var c changes
+	for _, hook := range hooks {
+		edit := replace(clientConfig(hook).Field("service", "path"), hook.Path, path)
+		if hook.URL != "" {
+			edit = replace(clientConfig(hook).Field("url"), hook.URL+hook.Path, hook.URL+path)
+		}
+		c.patch(hookObject(hook), edit)
+	}
+	return f.repairedBy(plan.Plan{Summary: "set the path of " + registrations(hooks) + " to " + path, Changes: c, Lasting: lasting(hooks[0].Meta)})
+}
+
+var badResponse = &Cause{
+	ID: BadResponse, Family: Protocol,
+	Title:       "The backend's answer is not a valid review",
+	Explanation: "The program answers with an HTTP error, closes the connection, or leaves out the apiVersion, kind or uid that a v1 review must echo.",
+	Tell:        "TLS and the path work, and the program's log shows the request.",
+	Repair:      "Fix or upgrade the program, or list a review version that it speaks.",
+	Symptoms:    Weights{symptom.BadResponse: 9, symptom.ConnectionClosed: 5},
+	check: func(q *inquiry) *Finding {
+		odd := q.reviewed(snapshot.Malformed, snapshot.Dropped)
+		// A program that satisfies the API server and not us only dislikes our review.
+		picky := slices.ContainsFunc(odd, func(h *snapshot.Hook) bool { return h.Probes.Call.Passed() })
+		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+			if slices.Contains(q.failingWith(symptom.BadResponse), h) {
+				return true
+			}
+			return slices.Contains(odd, h) && !picky &&
+				h.Probes.Review.Status != http.StatusUnauthorized && h.Probes.Review.Status != http.StatusForbidden
+		})
+		if len(hooks) == 0 {
+			return nil
+		}
+		f := found("%s answers, but not with a review that the API server accepts.", q.subject()).breaking(hooks)
+		for _, hook := range hooks {
+			if review := hook.Probes.Review; review.Failed() {
+				f.because("a review sent to %q gets %s", hook.Path, review.Detail)
+			}
+		}
+		return f.repairedBy(byHand("fix or upgrade the program: it must answer 200 with the request's apiVersion, kind and uid"))
+	},
+}

@@ -1,0 +1,202 @@
+package diagnose
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// reissue plans a new certificate: from its owner if it has one, else from
+// cert-manager if the cluster has that, and else from us.
+func (q *inquiry) reissue() plan.Plan {
+	s := q.store
+	switch {
+	case s == nil:
+		return byHand("give the server a new certificate for %s, and put its CA in the caBundle of %s", q.Host, registrations(q.Hooks))
+	case q.issuance() != nil:
+		return q.reissueByCertManager(q.issuance())
+	case q.snap.Platform.OpenShift && q.openShiftSecret() == s.Name:
+		return q.reissueByDeleting("OpenShift")
+	case s.Immutable:
+		return byHand("Secret %s is immutable: delete it, then run tenterhook fix again", s.Name)
+	case q.keeper() != nil:
+		return q.reissueByKeeper(q.keeper())
+	case !q.Namespace.Explored || q.snap.Platform.CertManager && !q.Namespace.IssuancesKnown:
+		return byHand("have the owner of Secret %s issue a new certificate for %s; who that is could not be checked", s.Name, q.Host)
+	case s.certKey == s.keyKey:
+		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.certKey, s.Name)
+	case q.snap.Platform.CertManager && s.certKey == corev1.TLSCertKey && s.keyKey == corev1.TLSPrivateKeyKey:
+		return q.handToCertManager()
+	}
+	return q.issue(s, q.sharers())
+}
+
+// dependents lists the hooks that the workloads serve, bystanders included.
+func (q *inquiry) dependents(workloads []*snapshot.Workload) []*snapshot.Hook {
+	return snapshot.Filter(q.snap.Hooks, func(h *snapshot.Hook) bool {
+		if h.Service == nil || h.Service.Namespace != q.Ref.Namespace || !h.Verified() {
+			return false
+		}
+		service := q.Namespace.Service(h.Service.Name)
+		return service == q.Service ||
+			service != nil && slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return service.Selects(w.PodLabels) })
+	})
+}
+
+// hostsFor lists the names that a new certificate needs: those of the hooks that
+// the workloads serve, and those of the old one unless it was somebody else's.
+func (q *inquiry) hostsFor(s *store, workloads []*snapshot.Workload) []string {
+	var hosts []string
+	for _, hook := range q.dependents(workloads) {
+		hosts = append(append(hosts, pki.ServiceNames(hook.Service.Namespace, hook.Service.Name)...), hook.Host())
+	}
+	if s.chain != nil && (q.forUs(s.chain[0]) || len(workloads) > len(q.workloads)) {
+		hosts = append(hosts, snapshot.Names(s.chain[0])...)
+	}
+	if len(hosts) == 0 {
+		return pki.ServiceNames(q.Ref.Namespace, q.Ref.Name)
+	}
+	return sortedSet(hosts)
+}
+
+// issue plans a certificate of our own. The caBundles come first, so that no
+// step, if it is the last, leaves a hook worse off.
+func (q *inquiry) issue(s *store, workloads []*snapshot.Workload, edits ...plan.Edit) plan.Plan {
+	var c changes
+	for _, hook := range q.dependents(workloads) {
+		edit := q.extendBundle(hook)
+		edit.Issued = plan.CA
+		c.patch(hookObject(hook), edit)
+	}
+	ca := plan.Edit{Path: plan.Field("data", s.caKey()), Unread: true, Issued: plan.CA}
+	if entry := s.Entry(s.caKey()); entry != nil {
+		ca.To = encoded(q.unexpired(entry.Certs))
+	}
+	data := []plan.Edit{
+		{Path: plan.Field("data", s.certKey), Unread: true, Issued: plan.Certificate},
+		{Path: plan.Field("data", s.keyKey), Unread: true, Issued: plan.Key},
+		ca,
+	}
+	if s.Absent {
+		if s.certKey == corev1.TLSCertKey && s.keyKey == corev1.TLSPrivateKeyKey {
+			data = append(data, plan.Edit{Path: plan.Field("type"), To: string(corev1.SecretTypeTLS)})
+		}
+		c.write(plan.Create, secretObject(s.Secret), data...)
+	} else {
+		c.patch(secretObject(s.Secret), data...)
+	}
+	p := q.thenRestart(c, workloads, "issue a certificate for "+q.Host+" into Secret "+s.Name+", fill the caBundle", edits...)
+	p.Issue = &plan.Issue{Hosts: q.hostsFor(s, workloads)}
+	p.Lasting = cmp.Or(lasting(s.Meta), lasting(q.Hooks[0].Meta), "a provider that renews the certificate, such as cert-manager")
+	if job := q.job(); job != nil {
+		p.Lasting = "run " + job.String() + " again"
+	}
+	return p
+}
+
+// thenRestart ends a plan that changes a Secret. Many programs load it once, and
+// a mount takes up to two minutes to follow it.
+func (q *inquiry) thenRestart(c changes, workloads []*snapshot.Workload, summary string, edits ...plan.Edit) plan.Plan {
+	for _, workload := range workloads {
+		q.roll(&c, workload, edits...)
+	}
+	if len(workloads) == 0 {
+		return plan.Plan{Summary: summary, Changes: c, Next: "then restart the pods behind Service " + q.Name}
+	}
+	return plan.Plan{Summary: summary + " and restart " + list(workloads), Changes: c}
+}
+
+// reissueByKeeper gives a program that keeps its own certificate an empty Secret,
+// which it fills. It would put back anything that we wrote there.
+func (q *inquiry) reissueByKeeper(keeper *snapshot.Workload) plan.Plan {
+	s := q.store
+	var c changes
+	summary := fmt.Sprintf("empty Secret %s for %s to fill", s.Name, keeper)
+	if s.Absent {
+		summary = fmt.Sprintf("create Secret %s, empty, for %s to fill", s.Name, keeper)
+		c.write(plan.Create, secretObject(s.Secret), plan.Edit{Path: plan.Field("type"), To: string(corev1.SecretTypeOpaque)})
+	}
+	for _, entry := range s.Entries {
+		edit := plan.Edit{Path: plan.Field("data", entry.Key), Unread: true}
+		if s.Type == corev1.SecretTypeTLS && (entry.Key == corev1.TLSCertKey || entry.Key == corev1.TLSPrivateKeyKey) {
+			edit.To = "" // The API server insists on these two keys.
+		}
+		if len(entry.Certs) > 0 || entry.PublicKey != "" || entry.Key == s.certKey || entry.Key == s.keyKey || entry.Key == s.caKey() {
+			c.patch(secretObject(s.Secret), edit)
+		}
+	}
+	if len(c) == 0 {
+		return byHand("%s has not filled Secret %s: read its log", keeper, s.Name)
+	}
+	if s.mount == nil {
+		return plan.Plan{Summary: summary, Changes: c}
+	}
+	return q.thenRestart(c, q.sharers(), summary+",")
+}
+
+// reissueByDeleting suits the providers that make a Secret again when it is gone.
+func (q *inquiry) reissueByDeleting(provider string) plan.Plan {
+	if q.store.Absent {
+		return byHand("find out why %s has not made Secret %s", provider, q.store.Name)
+	}
+	var c changes
+	c.write(plan.Delete, secretObject(q.store.Secret))
+	return q.thenRestart(c, q.sharers(), fmt.Sprintf("delete Secret %s for %s to issue it again,", q.store.Name, provider))
+}
+
+func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
+	return objectOf("cert-manager.io/v1", kind, meta)
+}
+
+func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
+	if q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames}) {
+		if issuance.NotReady != "" {
+			return byHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", issuance.Name, issuance.Name, issuance.Namespace)
+		}
+		return q.reissueByDeleting("cert-manager")
+	}
+	var c changes
+	edit := plan.Edit{Path: plan.Field("spec", "dnsNames"), To: append(slices.Clone(issuance.DNSNames), q.Host)}
+	if len(issuance.DNSNames) > 0 {
+		edit.From = issuance.DNSNames
+	}
+	c.patch(issuanceObject("Certificate", issuance.Meta), edit)
+	p := q.thenRestart(c, q.sharers(), fmt.Sprintf("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
+	p.Lasting = lasting(issuance.Meta)
+	return p
+}
+
+// handToCertManager gives an ownerless certificate an owner that renews it.
+func (q *inquiry) handToCertManager() plan.Plan {
+	s, workloads := q.store, q.sharers()
+	meta := snapshot.Meta{Namespace: s.Namespace, Name: s.Name}
+	var c changes
+	c.write(plan.Create, issuanceObject("Issuer", meta), plan.Edit{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}})
+	c.write(plan.Create, issuanceObject("Certificate", meta), plan.Edit{Path: plan.Field("spec"), To: map[string]any{
+		"secretName": s.Name,
+		"commonName": q.Ref.Name,
+		"dnsNames":   q.hostsFor(s, workloads),
+		"issuerRef":  map[string]any{"kind": "Issuer", "name": meta.Name},
+	}})
+	injectFrom(&c, q.dependents(workloads), meta)
+	p := q.thenRestart(c, workloads, fmt.Sprintf("have cert-manager fill Secret %s and the caBundle,", s.Name))
+	p.Lasting = cmp.Or(lasting(q.Hooks[0].Meta), "add the Issuer, the Certificate and the annotation to the manifests")
+	return p
+}
+
+// injectFrom points cert-manager's injector at a Certificate.
+func injectFrom(c *changes, hooks []*snapshot.Hook, certificate snapshot.Meta) {
+	want := certificate.Namespace + "/" + certificate.Name
+	for _, hook := range hooks {
+		if have := hook.Meta.Annotations[snapshot.InjectFromCertificate]; have != want {
+			c.patch(hookObject(hook), replace(plan.Field("metadata", "annotations", snapshot.InjectFromCertificate), have, want))
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package diagnose
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// Run names the root cause of each broken backend and plans its repair.
+func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
+	result := &Result{Findings: []Finding{}, Unchecked: append([]snapshot.Unchecked{}, snap.Unchecked...)}
+	for _, backend := range snap.Backends() {
+		result.Backends++
+		result.Hooks += len(backend.Hooks)
+		finding := newInquiry(snap, backend, answers).conclude()
+		if finding == nil {
+			continue
+		}
+		// Two Services of one workload fail together, and have one repair.
+		twin := slices.IndexFunc(result.Findings, func(f Finding) bool {
+			return f.Cause == finding.Cause && len(f.Plan.Changes) > 0 && reflect.DeepEqual(f.Plan, finding.Plan)
+		})
+		if twin < 0 {
+			result.Findings = append(result.Findings, *finding)
+		} else {
+			result.Findings[twin].hooks = append(result.Findings[twin].hooks, finding.hooks...)
+		}
+	}
+	for i := range result.Findings {
+		finding := &result.Findings[i]
+		finding.Impact = impact(finding)
+		for _, hook := range finding.hooks {
+			finding.Hooks = append(finding.Hooks, hook.HookRef)
+		}
+		finding.hooks = nil
+	}
+	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return cmp.Compare(a.rank(), b.rank()) })
+	return result
+}
+
+// rank puts errors before warnings, and root causes before their victims.
+func (f *Finding) rank() int {
+	switch {
+	case f.Severity == Warning:
+		return 2
+	case f.victim:
+		return 1
+	default:
+		return 0
+	}
+}
+
+// Suspects picks the backends that look broken on first evidence, and says what
+// more it would take to tell why.
+func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
+	var suspects []snapshot.Suspect
+	for _, backend := range snap.Backends() {
+		q := newInquiry(snap, backend, plan.Answers{})
+		if q.conclude() == nil {
+			continue
+		}
+		itself := len(q.endpoints) > 0 && !slices.ContainsFunc(q.endpoints, func(p *snapshot.Pod) bool { return !q.answersToName(p) })
+		accounted := q.store != nil && q.store.mount != nil && len(q.store.chain) > 0 && q.forUs(q.store.chain[0]) &&
+			(len(q.distrusting) == 0 || q.anchor() != nil)
+		suspects = append(suspects, snapshot.Suspect{
+			Backend: backend,
+			Search:  !accounted || !itself && len(q.workloadNames()) != 1,
+			Scan:    !itself || len(q.reviewed(snapshot.NoSuchPath)) > 0,
+		})
+	}
+	return suspects
+}
+
+// conclude returns the first error that a cause finds, or else the first warning.
+func (q *inquiry) conclude() *Finding {
+	var warning *Finding
+	for _, cause := range causes {
+		finding := cause.check(q)
+		if finding == nil {
+			continue
+		}
+		finding.Cause, finding.Backend = cause.ID, q.Name
+		finding.Severity = cmp.Or(finding.Severity, Error)
+		if finding.hooks == nil {
+			finding.hooks = q.Hooks
+		}
+		finding.Source = cmp.Or(finding.Source, finding.hooks[0].Meta.Source)
+		if call := failedCall(finding.hooks); call != nil {
+			finding.Evidence = append(finding.Evidence, "the API server says: "+call.Error)
+		}
+		if finding.Severity == Warning {
+			warning = cmp.Or(warning, finding)
+			continue
+		}
+		if !slices.ContainsFunc(finding.hooks, inUse) {
+			finding.Severity = Warning
+			finding.Evidence = append(finding.Evidence, "nothing calls the converter while its CRD has a single version")
+		}
+		return finding
+	}
+	return warning
+}
+
+// inUse reports whether the API server would ever call a hook.
+func inUse(hook *snapshot.Hook) bool {
+	return hook.CRD == nil || len(hook.CRD.Versions) > 1 || hook.Probes.Call.Failed()
+}

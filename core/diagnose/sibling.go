@@ -1,0 +1,204 @@
+package diagnose
+
+import (
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+// The two causes here look the same from outside: the backend's own pods serve
+// the certificate of a sibling.
+
+// sibling returns the workload behind another Service that a certificate is for.
+func (q *inquiry) sibling(cert *x509.Certificate) *snapshot.Workload {
+	for _, service := range q.Namespace.Services {
+		if service == q.Service || cert.VerifyHostname(service.Ref(0).Host()) != nil {
+			continue
+		}
+		for _, w := range q.Namespace.Behind(service) {
+			if !slices.Contains(q.workloads, w) {
+				return w
+			}
+		}
+	}
+	return nil
+}
+
+// forAnotherService reports whether any of the certificates is for another
+// Service of the namespace.
+func (q *inquiry) forAnotherService(certs snapshot.Certificates) bool {
+	return slices.ContainsFunc(q.Namespace.Services, func(s *snapshot.Service) bool {
+		return s != q.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(s.Ref(0).Host()) == nil })
+	})
+}
+
+// borrowed reports whether the backend's own spec asks for a Secret that holds
+// another's certificate.
+func (q *inquiry) borrowed() bool {
+	s := q.store
+	return s != nil && s.chain != nil && !q.forUs(s.chain[0]) && q.sibling(s.chain[0]) != nil &&
+		(s.mount != nil || slices.Contains(q.spec().Mentions, s.Name))
+}
+
+var swappedImage = &Cause{
+	ID: SwappedImage, Family: Impostor,
+	Title:       "The workload runs a sibling's image",
+	Explanation: "An image override put another component's program into the webhook's Deployment. Service, Secret and pods all look right, but that program serves its own certificate. A new certificate would only hide that the wrong program answers.",
+	Tell:        "The Service's endpoints are the right pods, and they run the same image as the workload that the certificate is for.",
+	Repair:      "Sets the image back to that of an earlier revision. On a fresh install nothing names it, so it needs --set image=REF.",
+	Symptoms:    Weights{symptom.WrongName: 6},
+	Clues:       []symptom.Clue{symptom.SiblingName, symptom.ImageOverride},
+	check:       checkSwappedImage,
+}
+
+func checkSwappedImage(q *inquiry) *Finding {
+	cert := q.stranger()
+	if cert == nil || q.borrowed() {
+		return nil
+	}
+	sibling := q.sibling(cert)
+	if sibling == nil {
+		return nil
+	}
+	w, container := q.sharedImage(sibling)
+	if container == nil {
+		return nil
+	}
+	f := found("%s runs the image of its sibling %s, so it serves the sibling's certificate.", w, sibling.Name)
+	switch {
+	case q.store != nil && q.store.holds(q.served):
+		f.because("%s presents the certificate in Secret %s", q.answered[0].who(), q.store.Name)
+	case q.served != nil:
+		f.because("%s", describe(q.answered[0]))
+	}
+	f.because("both %s and %s run %s", w.Name, sibling.Name, container.Image)
+
+	image, verb := q.answers.Set[plan.SetImage], "to"
+	for _, revision := range w.Revisions {
+		// Another tag of the same wrong program is no way back.
+		if earlier := revision.Images[container.Name]; earlier != "" && program(earlier) != program(container.Image) {
+			f.because("revision %d ran %s", revision.Number, earlier)
+			if image == "" {
+				image, verb = earlier, "back to"
+			}
+			break
+		}
+	}
+	p := ask(plan.SetImage, "REF", "set container %s to its own image, which nothing in the cluster names", container.Name)
+	if image != "" {
+		var c changes
+		q.roll(&c, w, replace(containerPath(container).Field("image"), container.Image, image))
+		p = plan.Plan{Summary: fmt.Sprintf("set container %s %s %s", container.Name, verb, image), Changes: c}
+	}
+	p.Lasting = lastingImage(w, sibling, container.Image)
+	return f.repairedBy(p)
+}
+
+// sharedImage finds the container that runs the same image as the sibling, under
+// any name. Where sidecars are shared too, it is the one with the webhook's port.
+func (q *inquiry) sharedImage(sibling *snapshot.Workload) (*snapshot.Workload, *snapshot.Container) {
+	imageIDs := func(w *snapshot.Workload, container string) (ids []string) {
+		for _, pod := range q.Namespace.PodsOf(w) {
+			for _, status := range pod.Statuses {
+				if status.ImageID != "" && (container == "" || status.Name == container) {
+					ids = append(ids, status.ImageID[strings.LastIndex(status.ImageID, "@")+1:])
+				}
+			}
+		}
+		return ids
+	}
+	target, _ := q.TargetPort()
+	for _, w := range q.workloads {
+		containers := w.Template.Containers
+		serving := max(0, slices.IndexFunc(containers, func(c snapshot.Container) bool {
+			return slices.Contains(c.AllPorts(), w.Template.Target(target))
+		}))
+		container := &containers[serving]
+		if sibling.Template.Runs(container.Image) ||
+			slices.ContainsFunc(imageIDs(w, container.Name), func(id string) bool { return slices.Contains(imageIDs(sibling, ""), id) }) {
+			return w, container
+		}
+	}
+	return nil, nil
+}
+
+// program is an image without its registry, tag and digest.
+func program(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if host, rest, ok := strings.Cut(image, "/"); ok && strings.ContainsAny(host, ".:") {
+		image = rest
+	}
+	image, _, _ = strings.Cut(image, ":")
+	return image
+}
+
+// lastingImage names the owner's field that holds the wrong image. The sibling's
+// own field holds the same one, rightly.
+func lastingImage(w, sibling *snapshot.Workload, image string) string {
+	if w.Owner == nil {
+		return lasting(w.Meta)
+	}
+	fields := snapshot.Filter(w.Owner.ImageFields[image], func(field string) bool {
+		if strings.Contains(w.Name, sibling.Name) {
+			return strings.Contains(field, w.Name)
+		}
+		return !strings.Contains(field, sibling.Name)
+	})
+	if len(fields) == 0 {
+		return lastingFor(w)
+	}
+	return w.Owner.Kind + " " + w.Owner.Name + ", " + list(fields)
+}
+
+var certSecretShared = &Cause{
+	ID: CertSecretShared, Family: Certificate,
+	Title:       "Two backends share one certificate Secret",
+	Explanation: "Two products with the same default Secret name were installed in one namespace, and the certificate is valid for only one of their Services.",
+	Tell:        "Both workloads mount the same Secret.",
+	Repair:      "Gives the workload a Secret of its own: an existing one that verifies, or a new one. The sibling's is left alone.",
+	Symptoms:    Weights{symptom.WrongName: 4},
+	Clues:       []symptom.Clue{symptom.SiblingName},
+	check: func(q *inquiry) *Finding {
+		if !q.borrowed() || q.working {
+			return nil
+		}
+		s, sibling := q.store, q.sibling(q.store.chain[0])
+		return found("%s takes its certificate from Secret %s, which is that of %s.", q.subject(), s.Name, sibling).
+			because("the certificate there is %s", validFor(s.chain[0])).
+			repairedBy(q.separate())
+	},
+}
+
+// separate moves the backend to a Secret of its own.
+func (q *inquiry) separate() plan.Plan {
+	shared := q.store
+	if shared.mount == nil || len(q.workloads) != 1 {
+		return byHand("give %s a certificate Secret of its own", q.subject())
+	}
+	field := podSpec.Field("volumes").Named(shared.mount.Volume).Field("secret", "secretName")
+	if source := shared.mount.Source; source != nil {
+		field = podSpec.Field("volumes").Named(shared.mount.Volume).Field("projected", "sources").At(*source).Field("secret", "name")
+	}
+	w := q.workloads[0]
+	for _, secret := range q.Namespace.Secrets {
+		if own := q.openStore(secret, shared.mount); own.chain != nil && own.certKey == shared.certKey && q.verifies(own.chain) {
+			var c changes
+			q.roll(&c, w, replace(field, shared.Name, own.Name))
+			return plan.Plan{Summary: "mount Secret " + own.Name + " instead", Changes: c, Lasting: lastingFor(w)}
+		}
+	}
+	name := q.Service.Name + "-own-tls"
+	for q.Namespace.Secret(name) != nil {
+		name += "-2"
+	}
+	own := &store{
+		Secret: &snapshot.Secret{Meta: snapshot.Meta{Namespace: shared.Namespace, Name: name}, Absent: true},
+		mount:  shared.mount, certKey: shared.certKey, keyKey: shared.keyKey,
+	}
+	return q.issue(own, q.workloads, replace(field, shared.Name, name))
+}

@@ -1,0 +1,37 @@
+package diagnose
+
+import (
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+var unexplained = &Cause{
+	ID: Unexplained, Family: Other,
+	Title:       "The hook fails, and no rule says why",
+	Explanation: "The evidence fits none of the other causes, or the checks that would tell them apart could not be made.",
+	Tell:        "Compare the API server's log with the program's at the time of a failing request.",
+	Repair:      "Grant the permissions that the diagnosis lists as missing. If there are none, attach the file from tenterhook capture to a bug report.",
+	Symptoms:    Weights{symptom.CallFailed: 1},
+	check: func(q *inquiry) *Finding {
+		f := found("The API server's calls to %s fail, and the evidence does not say why.", q.Name)
+		unavailable := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+			return h.API != nil && h.API.Unavailable != "" && !h.Probes.Call.Passed()
+		})
+		switch route := q.Hooks[0].Probes.Route; {
+		case q.Service != nil && q.Service.Absent:
+			f.because("%s, and the other namespaces could not be searched", q.vacancy())
+		case q.deserted():
+			f.because("the Service has no ready endpoint")
+		case len(unavailable) > 0:
+			f.because("the aggregator says: %s", unavailable[0].API.Unavailable)
+		case route.Failed() && !q.passed() && route.Outcome != snapshot.Refused:
+			f.because("through the API server's proxy: %s", route.Detail)
+		case q.call == nil:
+			return nil
+		}
+		if q.working && q.served != nil {
+			f.because("%s presents a certificate that verifies", q.answered[0].who())
+		}
+		return f.repairedBy(byHand("compare the API server's log with the program's for one failing request; tenterhook capture saves the evidence for a bug report"))
+	},
+}
