@@ -117,11 +117,11 @@ func (d Download) get(ctx context.Context, path string, patience time.Duration, 
 	default:
 		return errors.New(http.StatusText(response.StatusCode))
 	}
-	var done int64
+	done, total := int64(0), response.ContentLength
 	_, err = io.Copy(io.MultiWriter(out, writerFunc(func(p []byte) {
 		stall.Reset(patience)
 		done += int64(len(p))
-		progress(done, response.ContentLength)
+		progress(done, total)
 	})), http.MaxBytesReader(nil, response.Body, limit))
 	return err
 }
