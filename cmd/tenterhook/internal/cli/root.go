@@ -39,6 +39,9 @@ failed; 2 could not run, or could not make a check.`,
 		&cobra.Group{ID: groupScenarios, Title: "Throw-away clusters:"},
 	)
 	root.AddCommand(
+		newDiagnose(a),
+		newFix(a),
+		newUndo(a),
 		newPushImages(a),
 		newVersion(a),
 	)
