@@ -4,10 +4,9 @@ package junit
 import (
 	"encoding/xml"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
-
-	"github.com/google/renameio/v2"
 )
 
 // Suite is a named group of cases.
@@ -76,7 +75,7 @@ type reason struct {
 	Text    string `xml:",chardata"`
 }
 
-// WriteFile replaces a file with the suites, atomically.
+// WriteFile writes the suites as one document.
 func WriteFile(path string, suites ...Suite) error {
 	var document testSuites
 	for _, suite := range suites {
@@ -96,7 +95,7 @@ func WriteFile(path string, suites ...Suite) error {
 	}
 	body, err := xml.MarshalIndent(document, "", "  ")
 	if err == nil {
-		err = renameio.WriteFile(path, []byte(xml.Header+string(body)+"\n"), 0o644)
+		err = os.WriteFile(path, []byte(xml.Header+string(body)+"\n"), 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("write the JUnit file %s: %w", path, err)

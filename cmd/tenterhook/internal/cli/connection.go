@@ -18,6 +18,7 @@ import (
 
 // connection holds kubectl's connection flags.
 type connection struct {
+	flags     *pflag.FlagSet
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
 }
@@ -36,6 +37,7 @@ func connectionFlags(cmd *cobra.Command) *connection {
 	flags.StringVar(&c.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "",
 		"kubeconfig `file`; kubectl's other connection flags work too")
 	cmd.Flags().AddFlagSet(flags)
+	c.flags = flags
 	return c
 }
 

@@ -43,6 +43,10 @@ failed; 2 could not run, or could not make a check.`,
 		newFix(a),
 		newUndo(a),
 		newPushImages(a),
+		newList(a),
+		newRun(a),
+		newUp(a),
+		newDown(a),
 		newVersion(a),
 	)
 

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// prepareDir makes a directory for output, so that a bad path shows before the
+// work and not after it.
+func prepareDir(flag, dir string) error {
+	if dir == "" {
+		return nil
+	}
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil {
+		err = checkWritable(dir)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write there: %w; give %s another path", err, flag)
+	}
+	return nil
+}
+
+// prepareFile is prepareDir for a file.
+func prepareFile(flag, path string) error {
+	switch info, err := os.Stat(path); {
+	case path == "":
+		return nil
+	case err != nil:
+		return prepareDir(flag, filepath.Dir(path))
+	case info.IsDir():
+		return fmt.Errorf("%s is a directory; give %s the name of a file", path, flag)
+	}
+	if err := checkWritable(path); err != nil {
+		return fmt.Errorf("cannot write there: %w; give %s another path", err, flag)
+	}
+	return nil
+}
+
+func checkWritable(path string) error {
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tenterhook/tenterhook/core"
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/repair"
+	"github.com/tenterhook/tenterhook/core/report"
+)
+
+// cure has core repair the fault. Where that takes a person, core must first
+// hold back and ask, and the scenario then plays the person.
+func (t *trial) cure(ctx context.Context) error {
+	if t.scenario.Cause == "" {
+		return nil
+	}
+	cure := t.stage.Cure()
+	flags := flagsOf(cure.Answers)
+	if len(flags) > 0 || cure.ByHand != nil {
+		if err := t.checkRestraint(ctx, flags); err != nil {
+			return err
+		}
+	}
+	if cure.ByHand != nil {
+		t.result.Repair = cure.Summary + " (by hand: fix changed nothing, and gave the next step)"
+		return cure.ByHand(ctx, t.stage)
+	}
+
+	if err := t.runFix(ctx, cure.Answers); err != nil {
+		return err
+	}
+	var done []string
+	for _, attempt := range t.outcome.Attempts {
+		if attempt.Status != repair.Repaired && attempt.Status != repair.Progressed {
+			return fmt.Errorf("the repair of %s ended as %s: %s", attempt.Finding.Cause, attempt.Status, attempt.Detail)
+		}
+		done = append(done, attempt.Finding.Plan.Summary)
+	}
+	if len(done) == 0 {
+		return errors.New("fix attempted no repair")
+	}
+	t.result.Repair = strings.Join(done, "; then ")
+	if len(flags) > 0 {
+		command := "fix"
+		for _, flag := range flags {
+			command += " --" + flag.Flag + " " + flag.Value
+		}
+		t.result.Repair += " (only on " + command + ")"
+	}
+	return expectCauses(&t.outcome.Result, nil)
+}
+
+func (t *trial) runFix(ctx context.Context, answers plan.Answers) (err error) {
+	options := core.FixOptions{Options: t.options(), Timeout: t.timeout, StateDir: t.stateDir}
+	options.Answers = answers
+	t.outcome, err = t.fix(ctx, t.cluster.RESTConfig(), options)
+	return err
+}
+
+// checkRestraint runs a plain fix, which must leave the objects as they are and
+// ask for the flags or, with none, say what a person should do.
+func (t *trial) checkRestraint(ctx context.Context, flags []plan.Need) error {
+	before, err := readObjects(ctx, t.stage, declared)
+	if err != nil {
+		return err
+	}
+	if err := t.runFix(ctx, plan.Answers{}); err != nil {
+		return err
+	}
+	after, err := readObjects(ctx, t.stage, declared)
+	if err != nil {
+		return err
+	}
+	if changed := differences(before, after); len(changed) > 0 {
+		return fmt.Errorf("a plain fix must change nothing here, but it changed %s", listOr(changed, ""))
+	}
+	if t.outcome.Changed() {
+		return errors.New("a plain fix must change nothing here, but it wrote to the cluster")
+	}
+
+	n := slices.IndexFunc(t.outcome.Findings, func(f diagnose.Finding) bool { return f.Cause == t.scenario.Cause })
+	if n < 0 {
+		return fmt.Errorf("a plain fix no longer reports %s", t.scenario.Cause)
+	}
+	advice := t.outcome.Findings[n].Plan
+	if len(flags) == 0 && advice.Next == "" {
+		return errors.New("a plain fix gives no next step")
+	}
+	for _, flag := range flags {
+		if !slices.ContainsFunc(advice.Needs, func(need plan.Need) bool { return question(need) == question(flag) }) {
+			return fmt.Errorf("a plain fix does not ask for %s", question(flag))
+		}
+	}
+	return nil
+}
+
+// flagsOf lists answers as the flags that give them.
+func flagsOf(answers plan.Answers) []plan.Need {
+	var flags []plan.Need
+	for _, key := range slices.Sorted(maps.Keys(answers.Set)) {
+		flags = append(flags, plan.Need{Flag: "set", Value: key + "=" + answers.Set[key]})
+	}
+	for _, consent := range answers.Allow {
+		flags = append(flags, plan.Need{Flag: "allow", Value: consent})
+	}
+	return flags
+}
+
+// question is a flag without the part that only a person knows.
+func question(flag plan.Need) string {
+	key, _, _ := strings.Cut(flag.Value, "=")
+	return "--" + flag.Flag + " " + key
+}
+
+// verified says in words what [scenarios.Stage.Verify] has checked.
+func (t *trial) verified() []string {
+	fixture, hooks := t.stage.Fixture, t.stage.Hooks()
+	checks := []string{"the request succeeds"}
+	if !slices.Contains(t.scenario.Cure.Answers.Allow, plan.AllowDeleteRegistration) {
+		switch {
+		case fixture.Validating != nil && slices.Contains(hooks, fixture.Validating.Name):
+			checks = append(checks, "the hook denies what it should")
+		case fixture.Mutating != nil && slices.Contains(hooks, fixture.Mutating.Name):
+			checks = append(checks, "the hook mutates")
+		}
+	}
+	if len(fixture.Stored) > 0 {
+		checks = append(checks, report.Count(len(fixture.Stored), "stored object")+" intact")
+	}
+	return checks
+}

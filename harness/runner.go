@@ -1,0 +1,286 @@
+// Package harness runs scenarios: it installs each, breaks it, reproduces the
+// user's error, has package core diagnose and repair it, and verifies the cure.
+//
+// A [Runner] returns results and errors, and never asserts. Packages specs
+// (Ginkgo), harnesstest (go test) and e2e (e2e-framework) turn its results into
+// tests; packages local, kind and existing give it clusters.
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/internal/rundir"
+	"github.com/tenterhook/tenterhook/scenarios"
+)
+
+// DefaultTimeout bounds each step of a scenario unless [Runner.Timeout] does.
+const DefaultTimeout = 2 * time.Minute
+
+// sideBySide bounds the scenarios that are at work in one cluster.
+const sideBySide = 32
+
+// Runner runs scenarios on one version of Kubernetes. It needs a Backend, a
+// Cluster, or both.
+type Runner struct {
+	// Backend starts the clusters, which are closed when the run ends.
+	Backend Backend
+	// Kubernetes is as [Backend.Resolve] takes it. Cluster's version overrides it.
+	Kubernetes string
+	// Cluster, if set, is used for the scenarios that can share one, and is left
+	// running. Their objects stay in it, so to run one there twice, change Seed.
+	Cluster Cluster
+
+	// Seed, unless zero, varies the fixtures' names, ports and layout.
+	Seed int64
+	// Timeout bounds each step of a scenario. The default is [DefaultTimeout].
+	Timeout time.Duration
+	// Artifacts is the directory for what is saved of a failure. The default is a
+	// new temporary one, which is made only if a scenario fails.
+	Artifacts string
+
+	// The functions below are optional, and are never called concurrently.
+
+	// Progress is told what is being done, a short line at a time.
+	Progress func(message string)
+	// Report is given each result as soon as it is known.
+	Report func(Result)
+	// Keep is given each cluster that would have been closed, with the results of
+	// its scenarios, and becomes its owner. An interrupted run keeps nothing more.
+	Keep func(Cluster, []Result)
+}
+
+// Run runs scenarios side by side and returns their results in the order given.
+//
+// A scenario that fails is a result, not an error. The error says that the run
+// was interrupted, or that a cluster could not be started or removed; scenarios
+// that did not get to finish then have no result.
+func (r Runner) Run(ctx context.Context, list ...scenarios.Scenario) ([]Result, error) {
+	if err := validate(list); err != nil {
+		return nil, err
+	}
+	version, err := r.version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Undo records are the run's own. If it is killed, the down command finds them.
+	state, err := rundir.Create("undo")
+	if err != nil {
+		return nil, err
+	}
+	r.Kubernetes = version
+	run := &run{Runner: r, state: state.Path, artifacts: artifactRoot(r.Artifacts, version), said: sets.New[string](), results: map[string]Result{}}
+	err = errors.Join(run.all(ctx, list), state.Remove())
+
+	var results []Result
+	for _, s := range list {
+		if result, ok := run.results[s.Name]; ok {
+			results = append(results, result)
+		}
+	}
+	return results, err
+}
+
+// RunVersions is [Runner.Run] on each version in turn. It resolves them all
+// before it starts anything, and a version that cannot be started does not stop
+// the others.
+func (r Runner) RunVersions(ctx context.Context, versions []string, list ...scenarios.Scenario) ([]Result, error) {
+	if r.Backend == nil || r.Cluster != nil {
+		return nil, errors.New("to run on several versions, give the Runner a Backend and no Cluster")
+	}
+	var resolved []string
+	for _, asked := range versions {
+		version, err := resolve(ctx, r.Backend, asked, r.Progress)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(resolved, version) {
+			resolved = append(resolved, version)
+		}
+	}
+	var all []Result
+	var errs []error
+	for _, r.Kubernetes = range resolved {
+		results, err := r.Run(ctx, list...)
+		all, errs = append(all, results...), append(errs, err)
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return all, errors.Join(errs...)
+}
+
+func (r Runner) version(ctx context.Context) (string, error) {
+	switch {
+	case r.Cluster != nil:
+		return r.Cluster.Version(), nil
+	case r.Backend != nil:
+		return resolve(ctx, r.Backend, r.Kubernetes, r.Progress)
+	}
+	return "", errors.New("the Runner has neither a Backend nor a Cluster")
+}
+
+// Skips returns the reason why a scenario would be skipped, or "" if it can run.
+func (r Runner) Skips(s scenarios.Scenario) string {
+	var supports func(scenarios.Feature) bool
+	var place string
+	switch {
+	case r.Cluster != nil && shares(s):
+		supports, place = r.Cluster.Supports, "this cluster"
+	case r.Backend != nil:
+		supports, place = r.Backend.Supports, "the "+r.Backend.Name()+" back end"
+	default:
+		return "needs a cluster of its own, and the Runner has no Backend to start one"
+	}
+	for _, feature := range s.Requires() {
+		if !supports(feature) {
+			return fmt.Sprintf("needs %s, which %s cannot give it", feature, place)
+		}
+	}
+	return ""
+}
+
+// shares reports whether a scenario can run on any cluster, beside others.
+func shares(s scenarios.Scenario) bool { return !s.Alone && len(s.APIServerFlags) == 0 }
+
+// validate checks names, which become namespaces and directories.
+func validate(list []scenarios.Scenario) error {
+	seen := sets.New[string]()
+	for _, s := range list {
+		if len(validation.IsDNS1123Label(s.Name)) > 0 {
+			return fmt.Errorf("scenario %q: a name must be a DNS label, such as expired-ca", s.Name)
+		}
+		if seen.Has(s.Name) {
+			return fmt.Errorf("scenario %q is listed twice", s.Name)
+		}
+		seen.Insert(s.Name)
+	}
+	return nil
+}
+
+// group parts scenarios by the cluster they run on. The common one comes first.
+func group(list []scenarios.Scenario) [][]scenarios.Scenario {
+	var groups [][]scenarios.Scenario
+	for _, s := range list {
+		n := slices.IndexFunc(groups, func(g []scenarios.Scenario) bool {
+			return !s.Alone && !g[0].Alone && maps.Equal(s.APIServerFlags, g[0].APIServerFlags)
+		})
+		switch {
+		case n >= 0:
+			groups[n] = append(groups[n], s)
+		case shares(s):
+			groups = slices.Insert(groups, 0, []scenarios.Scenario{s})
+		default:
+			groups = append(groups, []scenarios.Scenario{s})
+		}
+	}
+	return groups
+}
+
+// run is one call of [Runner.Run].
+type run struct {
+	Runner
+	state     string
+	artifacts func() (string, error)
+
+	mu      sync.Mutex
+	said    sets.Set[string]
+	results map[string]Result
+}
+
+func (r *run) all(ctx context.Context, list []scenarios.Scenario) error {
+	var runnable []scenarios.Scenario
+	for _, s := range list {
+		if reason := r.Skips(s); reason != "" {
+			r.finish(Result{Scenario: s.Name, Kubernetes: r.Kubernetes, Status: Skipped, Reason: reason})
+		} else {
+			runnable = append(runnable, s)
+		}
+	}
+	running := fmt.Sprintf("Running %s on Kubernetes %s", report.Count(len(runnable), "scenario"), r.Kubernetes)
+
+	// A control plane keeps a core busy while it starts, and mostly waits after.
+	var clusters errgroup.Group
+	clusters.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
+	for _, members := range group(runnable) {
+		clusters.Go(func() error { return r.onCluster(ctx, members, running) })
+	}
+	// Clusters that fail do so for one reason, so the first says it all.
+	return cmp.Or(clusters.Wait(), ctx.Err())
+}
+
+// onCluster runs scenarios that can share a cluster.
+func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario, running string) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	results := make([]Result, len(members))
+	cluster := r.Cluster
+	if cluster == nil || !shares(members[0]) {
+		cluster, err = r.Backend.Start(ctx, ClusterSpec{Kubernetes: r.Kubernetes, APIServerFlags: members[0].APIServerFlags, Progress: r.say})
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		defer func() { err = errors.Join(err, r.release(ctx, cluster, results)) }()
+	}
+	r.say(running)
+
+	var trials errgroup.Group
+	trials.SetLimit(sideBySide)
+	for n, s := range members {
+		trials.Go(func() error {
+			results[n] = newTrial(r.Runner, cluster, s, filepath.Join(r.state, s.Name)).run(ctx, r.artifacts)
+			if results[n].Status == Failed && ctx.Err() != nil {
+				return ctx.Err()
+			}
+			r.finish(results[n])
+			return nil
+		})
+	}
+	if trials.Wait() != nil {
+		return nil //nolint:nilerr // The caller reports the interruption, unless clean-up has worse to tell.
+	}
+	return r.saveClusterLogs(ctx, cluster, members[0], results)
+}
+
+func (r *run) release(ctx context.Context, cluster Cluster, results []Result) error {
+	if r.Keep == nil || ctx.Err() != nil {
+		return Close(ctx, cluster)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Keep(cluster, results)
+	return nil
+}
+
+// say passes on each message once, since every cluster has the same to tell.
+func (r *run) say(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Progress != nil && !r.said.Has(message) {
+		r.said.Insert(message)
+		r.Progress(message)
+	}
+}
+
+func (r *run) finish(result Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.results[result.Scenario] = result
+	if r.Report != nil {
+		r.Report(result)
+	}
+}
