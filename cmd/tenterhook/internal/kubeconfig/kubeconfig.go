@@ -85,7 +85,16 @@ func Write(path, source, name string) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, 0o600, renameio.WithStaticPermissions(0o600))
+	// Unlike renameio.WriteFile, this does not keep an empty file's wider mode.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // It does nothing after a success.
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 // Remove deletes path if it still holds what [Write] put there for a cluster.

@@ -1,0 +1,16 @@
+package harnesstest_test
+
+import (
+	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/harness/harnesstest"
+	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/scenarios"
+)
+
+// This is the body of a test function, whose argument is t.
+func ExampleRun() {
+	harnesstest.Run(t, harness.Runner{Backend: local.Backend{}},
+		scenarios.CNOnlyCert,
+		scenarios.Scenario{Name: "my-own-control"},
+	)
+}
