@@ -185,7 +185,9 @@ func (t *trial) verify(ctx context.Context) (err error) {
 	last := "the diagnosis is clean"
 	if t.scenario.Cause != "" {
 		last = "a second diagnosis is clean"
-		if t.second, err = t.diagnose(ctx, t.cluster.RESTConfig(), t.options()); err != nil {
+		options := t.options()
+		options.IgnoreNotFound = true // Verify has seen to it that only the cure removed any.
+		if t.second, err = t.diagnose(ctx, t.cluster.RESTConfig(), options); err != nil {
 			return err
 		}
 		if err := expectCauses(t.second, nil); err != nil {
