@@ -40,6 +40,6 @@ const (
 	Disposable Feature = "a throw-away cluster"
 )
 
-// SharedAddressAnnotation, set to "true" on a pod, gives it the address and the
-// ports of its node, as on EKS Fargate.
+// SharedAddressAnnotation gives a pod the address and the ports of its node, as
+// on EKS Fargate, if its value is "true".
 const SharedAddressAnnotation = "tenterhook.local/share-node-address"
