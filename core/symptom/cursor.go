@@ -18,6 +18,8 @@ type cursor struct {
 const (
 	// maxName is the longest DNS name with a version and a port.
 	maxName = 320
+	// maxBreaks is how often one name may be wrapped.
+	maxBreaks = 3
 	// lookBehind bounds what is read of a line before a phrase.
 	lookBehind = 400
 )
@@ -67,14 +69,14 @@ func (c *cursor) name(extra, closers string) string {
 	}
 	start := c.pos
 	limit := min(len(c.text), start+maxName)
-	for i := start; ; i++ {
+	for i, breaks := start, 0; ; i, breaks = i+1, breaks+1 {
 		for i < limit && (nameByte(c.text[i]) || strings.IndexByte(extra, c.text[i]) >= 0) {
 			i++
 		}
 		if c.pos == start || i < limit && strings.IndexByte(closers, c.text[i]) >= 0 {
 			c.pos = i
 		}
-		if i >= limit || c.text[i] != '\n' || closers == "" || c.text[i-1] == ':' || startsEntry(c.text[i+1:]) {
+		if i >= limit || c.text[i] != '\n' || breaks == maxBreaks || closers == "" || c.text[i-1] == ':' || startsEntry(c.text[i+1:]) {
 			return strings.ReplaceAll(c.text[start:c.pos], "\n", "")
 		}
 	}

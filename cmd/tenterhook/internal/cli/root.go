@@ -47,6 +47,7 @@ failed; 2 could not run, or could not make a check.`,
 		newRun(a),
 		newUp(a),
 		newDown(a),
+		newExplain(a),
 		newVersion(a),
 	)
 
