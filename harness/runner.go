@@ -115,7 +115,11 @@ func (r Runner) RunVersions(ctx context.Context, versions []string, list ...scen
 	var errs []error
 	for _, r.Kubernetes = range resolved {
 		results, err := r.Run(ctx, list...)
-		all, errs = append(all, results...), append(errs, err)
+		all = append(all, results...)
+		// What stops one version, such as a missing Docker, often stops them all.
+		if err != nil && !slices.ContainsFunc(errs, func(earlier error) bool { return earlier.Error() == err.Error() }) {
+			errs = append(errs, err)
+		}
 		if ctx.Err() != nil {
 			break
 		}

@@ -58,8 +58,11 @@ func (*ledger) Name() string                      { return "test" }
 func (*ledger) Supports(f scenarios.Feature) bool { return f == scenarios.Disposable }
 
 func (*ledger) Resolve(_ context.Context, version string) (string, error) {
-	if resolved, ok := map[string]string{"": "1.34.3", "1.33": "1.33.4", "1.34": "1.34.3", "latest": "1.34.3"}[version]; ok {
-		return resolved, nil
+	switch version {
+	case "1.33", "1.33.4":
+		return "1.33.4", nil
+	case "", "latest", "1.34", "1.34.3":
+		return "1.34.3", nil
 	}
 	return "", errors.New("no such version")
 }
