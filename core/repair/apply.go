@@ -176,7 +176,7 @@ func (a *applier) change(ctx context.Context, j *job, change plan.Change) error 
 			return edited(live, change)
 		},
 		announce: func(live, expected manifest) error {
-			next := newEntry(change, j.Finding.Hooks, live, expected)
+			next := newEntry(change, j.Finding, live, expected)
 			if e == nil {
 				e = new(entry)
 			} else if reflect.DeepEqual(*e, next) {
@@ -199,16 +199,24 @@ func (a *applier) change(ctx context.Context, j *job, change plan.Change) error 
 	}
 	j.entries = append(j.entries, e)
 	j.Writes++
+	if change.Action == plan.Delete {
+		return nil
+	}
 	return a.adopt(e, stored, func(field) bool { return true })
 }
 
 // adopt takes the chosen fields, as they now are, for what the write left.
 func (a *applier) adopt(e *entry, live manifest, chosen func(field) bool) error {
-	if e.Action == plan.Delete || live == nil {
+	if live == nil || e.Action == plan.Delete && !isSecret(e.Object) {
 		return nil
 	}
 	next := *e
 	next.Object.UID, next.Fields = live.meta().GetUID(), slices.Clone(e.Fields)
+	if e.Action == plan.Delete {
+		// The owner has made the Secret again, so in effect its values changed.
+		next.Action, next.Deleted = plan.Patch, nil
+		next.Fields = []field{{Path: plan.Field("data"), Before: e.Deleted["data"]}}
+	}
 	for i, f := range next.Fields {
 		if chosen(f) {
 			next.Fields[i].After = live.get(f.Path)

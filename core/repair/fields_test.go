@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"pgregory.net/rapid"
 
+	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 )
 
@@ -109,7 +110,7 @@ func TestAnyEditsAreUndoneExactly(t *testing.T) {
 		if err != nil {
 			t.Skip(err) // The list had become too short for an index.
 		}
-		e := newEntry(change, nil, before, after)
+		e := newEntry(change, diagnose.Finding{}, before, after)
 		// The second time stands for an undo that was killed and is run again.
 		for range 2 {
 			if after, err = e.reverse(after, true); err != nil {

@@ -198,6 +198,12 @@ func (f *fixer) confirm(ctx context.Context, jobs []*job) (bool, error) {
 // planned again is left without a status.
 func (f *fixer) work(ctx context.Context, j *job) {
 	if !j.applied {
+		// Pods that are refused now would only be refused again, after a longer
+		// back-off. A failed read shows again in what follows.
+		if r, _ := f.rollout(ctx, f.replaced(j)); j.heldUpBy(r) != "" {
+			j.blocker, j.Detail = r.refusedBy, "webhook "+r.refusedBy+" refuses its pods"
+			return
+		}
 		f.progress(j.Finding.Backend + ": " + j.Finding.Plan.Summary)
 		if err := f.apply(ctx, j); err != nil {
 			f.stumble(ctx, j, err)

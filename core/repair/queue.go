@@ -32,8 +32,8 @@ type queue struct {
 	closed sets.Set[fault]
 	// waits holds, for a backend, the webhook that blocks its repair.
 	waits map[string]string
-	// blocks holds every backend and webhook that waits has held.
-	blocks sets.Set[[2]string]
+	// waited holds every webhook that a backend has waited for.
+	waited map[string][]string
 	// paused jobs are applied, but another backend's webhook refuses their pods.
 	paused []*job
 	seen   sets.Set[string]
@@ -42,7 +42,7 @@ type queue struct {
 func newQueue() *queue {
 	return &queue{
 		tries: map[fault]int{}, reasons: map[fault]string{}, closed: sets.New[fault](),
-		waits: map[string]string{}, blocks: sets.New[[2]string](), seen: sets.New[string](),
+		waits: map[string]string{}, waited: map[string][]string{}, seen: sets.New[string](),
 	}
 }
 
@@ -80,7 +80,7 @@ func (q *queue) next(findings []diagnose.Finding) (jobs, hopeless []*job) {
 			return false
 		}
 		delete(q.waits, j.Finding.Backend)
-		j.waited, j.blocker = append(j.waited, j.blocker), ""
+		j.waited, j.blocker = q.waited[j.Finding.Backend], ""
 		jobs = append(jobs, j)
 		return true
 	})
@@ -91,6 +91,7 @@ func (q *queue) next(findings []diagnose.Finding) (jobs, hopeless []*job) {
 // if the finding has to wait for another.
 func (q *queue) admit(finding diagnose.Finding, findings []diagnose.Finding) *job {
 	j, fault := newJob(finding), faultOf(finding)
+	j.waited = q.waited[finding.Backend]
 	if q.tries[fault] >= maxTries {
 		j.end(Failed, "gave up after %d tries: %s", maxTries, cmp.Or(q.reasons[fault], "the cause keeps coming back"))
 		return j
@@ -140,10 +141,10 @@ func (q *queue) done(j *job) bool {
 		q.waits[fault.backend] = j.blocker
 	}
 	// Meeting a blocker for the first time is progress, not a try.
-	if block := [2]string{fault.backend, j.blocker}; j.blocker == "" || q.blocks.Has(block) {
+	if j.blocker == "" || slices.Contains(q.waited[fault.backend], j.blocker) {
 		q.tries[fault]++
 	} else {
-		q.blocks.Insert(block)
+		q.waited[fault.backend] = append(q.waited[fault.backend], j.blocker)
 	}
 	switch j.Status {
 	case Repaired, Progressed:

@@ -2,11 +2,11 @@ package repair
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -40,8 +40,10 @@ type entry struct {
 	Action plan.Action `json:"action"`
 	Object plan.Object `json:"object"`
 	// Hooks are those that the write was to repair.
-	Hooks  []snapshot.HookRef `json:"hooks"`
-	Fields []field            `json:"fields,omitempty"`
+	Hooks []snapshot.HookRef `json:"hooks"`
+	// Working is set if those hooks worked, and the fault was only a warning.
+	Working bool    `json:"working,omitempty"`
+	Fields  []field `json:"fields,omitempty"`
 	// Deleted is the whole of a deleted object.
 	Deleted manifest `json:"deleted,omitempty"`
 
@@ -60,8 +62,8 @@ type field struct {
 }
 
 // newEntry describes the write that turns live into expected.
-func newEntry(change plan.Change, hooks []snapshot.HookRef, live, expected manifest) entry {
-	e := entry{Action: change.Action, Object: change.Object, Hooks: hooks}
+func newEntry(change plan.Change, finding diagnose.Finding, live, expected manifest) entry {
+	e := entry{Action: change.Action, Object: change.Object, Hooks: finding.Hooks, Working: finding.Severity == diagnose.Warning}
 	e.Object.UID, e.Object.ResourceVersion = live.meta().GetUID(), ""
 	if expected == nil {
 		e.Deleted = live
@@ -98,8 +100,10 @@ func isNudge(object plan.Object, edit plan.Edit) bool {
 
 func isSecret(object plan.Object) bool { return object.APIVersion == "v1" && object.Kind == "Secret" }
 
-func isWorkload(object plan.Object) bool {
-	return strings.HasPrefix(object.APIVersion, "apps/") && object.Kind != "ReplicaSet"
+func isWorkload(object plan.Object) bool { return object.Resource().Group == "apps" }
+
+func isRegistration(object plan.Object) bool {
+	return slices.Contains([]snapshot.HookKind{snapshot.Mutating, snapshot.Validating, snapshot.Conversion, snapshot.Aggregated}, snapshot.HookKind(object.Kind))
 }
 
 // bare drops the preconditions, leaving what names the object.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,8 +13,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
-// workload is what Deployments, StatefulSets and DaemonSets say of a rollout.
+// workload is what the kinds of the apps group say of a rollout.
 type workload struct {
+	Kind     string            `json:"kind"`
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
 		Replicas       int64                 `json:"replicas"`
@@ -39,6 +41,9 @@ func (w *workload) rolled() bool {
 	spec, status := w.Spec, w.Status
 	if spec.Paused || spec.UpdateStrategy.Type == "OnDelete" {
 		return true // It will not roll, so there is nothing to wait for.
+	}
+	if w.Kind == "ReplicaSet" {
+		return w.refusedBy() == "" // It is only woken, to create its pods.
 	}
 	// The counts of the other kinds are all zero.
 	return status.ObservedGeneration >= w.Metadata.Generation &&
@@ -95,6 +100,23 @@ func (c cluster) rollout(ctx context.Context, objects []plan.Object) (rollout, e
 		}
 	}
 	return rollout{}, nil
+}
+
+// awaitRollout waits until the pods of objects have been replaced.
+func (a *applier) awaitRollout(ctx context.Context, objects []plan.Object, timeout time.Duration) error {
+	for start, backoff := time.Now(), polls; ; {
+		r, err := a.rollout(ctx, objects)
+		if err != nil || r.awaited == "" {
+			return err
+		}
+		if time.Since(start) >= timeout {
+			return fmt.Errorf("waited %s for %s, and putting the caBundle back now may break the hook", timeout, r.awaited)
+		}
+		a.progress("waiting for " + r.awaited)
+		if err := pause(ctx, backoff.Step()); err != nil {
+			return err
+		}
+	}
 }
 
 // stopping reports whether an old pod is still there. A workload's status does

@@ -47,9 +47,9 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 	if err := a.journal.load(); err != nil {
 		return nil, err
 	}
-	entries := undoOrder(a.journal.record.Writes)
+	entries := slices.Clone(a.journal.record.Writes)
 	reversal := &Reversal{Record: a.journal.path()}
-	if reversal.Changes, err = a.preview(ctx, entries); err != nil {
+	if reversal.Changes, err = a.preview(ctx, undoOrder(entries)); err != nil {
 		return nil, err
 	}
 	if options.Confirm != nil && len(reversal.Changes) > 0 {
@@ -68,31 +68,31 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 	for _, e := range entries {
 		e.Hooks = ours // Should we be interrupted, the entries that are left know them all.
 	}
-	for _, e := range entries {
-		err := a.takeBack(ctx, e, ours, true)
-		if kept, ok := errors.AsType[*keptError](err); ok {
-			reversal.Kept = append(reversal.Kept, kept.Error())
-		} else if err != nil {
-			return reversal, fmt.Errorf("%w; run undo again to finish", err)
-		}
+	if reversal.Kept, err = a.takeBack(ctx, entries, ours, true, DefaultTimeout); err != nil {
+		return reversal, fmt.Errorf("%w; run undo again to finish", err)
 	}
 	err = a.leftovers(ctx)
 	reversal.Done = err == nil
 	return reversal, err
 }
 
-// undoOrder is last write first, but with workloads at the end: the pods that
-// then start must find the old Secrets.
+// undoOrder is last write first, in three stages: the pods that start must find
+// the old Secrets, and a caBundle must trust the pods that have yet to stop.
 func undoOrder(entries []*entry) []*entry {
-	var objects, workloads []*entry
-	for _, e := range slices.Backward(entries) {
-		if isWorkload(e.Object) {
-			workloads = append(workloads, e)
-		} else {
-			objects = append(objects, e)
+	stage := func(e *entry) int {
+		switch {
+		case isRegistration(e.Object):
+			return 2
+		case isWorkload(e.Object):
+			return 1
+		default:
+			return 0
 		}
 	}
-	return append(objects, workloads...)
+	entries = slices.Clone(entries)
+	slices.Reverse(entries)
+	slices.SortStableFunc(entries, func(a, b *entry) int { return stage(a) - stage(b) })
+	return entries
 }
 
 // preview plays the whole undo on copies, and returns what it would change.
@@ -192,32 +192,36 @@ func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
 	return restored, nil
 }
 
-// keptError is an old value that the API server will not take back.
-type keptError struct {
-	object plan.Object
-	reason error
-}
-
-func (e *keptError) Error() string {
-	return fmt.Sprintf("%s stays as the fix left it, because the API server will not take the old value back: %v", e.object, e.reason)
-}
-
-// takeBack reverses one write, and then drops it from the record.
-func (a *applier) takeBack(ctx context.Context, e *entry, ours []snapshot.HookRef, strict bool) error {
-	var needed bool
-	_, err := a.write(ctx, &write{object: e.Object, ours: ours, want: func(live manifest) (manifest, error) {
-		restored, err := e.reverse(live, strict)
-		needed = needed || !reflect.DeepEqual(live, restored)
-		return restored, err
-	}})
-	switch {
-	case apierrors.IsInvalid(err):
-		err = &keptError{object: e.Object, reason: errors.Unwrap(err)}
-	case err != nil || e.unsure && !needed:
-		return err
+// takeBack reverses writes, and drops each from the record. It explains those
+// that the API server refuses to reverse.
+func (a *applier) takeBack(ctx context.Context, entries []*entry, ours []snapshot.HookRef, strict bool, timeout time.Duration) (kept []string, err error) {
+	var rolling []plan.Object
+	for _, e := range undoOrder(entries) {
+		// A hook that worked before the fix must work all through the undo.
+		if e.Working && isWorkload(e.Object) {
+			rolling = append(rolling, e.Object)
+		} else if e.Working && isRegistration(e.Object) {
+			if err := a.awaitRollout(ctx, rolling, timeout); err != nil {
+				return kept, err
+			}
+		}
+		var needed bool
+		_, err := a.write(ctx, &write{object: e.Object, ours: ours, want: func(live manifest) (manifest, error) {
+			restored, err := e.reverse(live, strict)
+			needed = needed || !reflect.DeepEqual(live, restored)
+			return restored, err
+		}})
+		switch {
+		case apierrors.IsInvalid(err):
+			kept = append(kept, fmt.Sprintf("%s stays as the fix left it, because the API server will not take the old value back: %v", e.Object, errors.Unwrap(err)))
+		case err != nil:
+			return kept, err
+		case e.unsure && !needed:
+			continue
+		}
+		if err := a.journal.forget(e); err != nil {
+			return kept, err
+		}
 	}
-	if err := a.journal.forget(e); err != nil {
-		return err
-	}
-	return err
+	return kept, nil
 }

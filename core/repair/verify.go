@@ -3,7 +3,6 @@ package repair
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -136,7 +135,7 @@ func (f *fixer) patience(j *job, s sight) time.Duration {
 	switch {
 	case s.err != nil:
 		return propagation
-	case s.drift.putBack && !s.drift.fillable, j.heldUpBy(s) != "":
+	case s.drift.putBack && !s.drift.fillable, j.heldUpBy(s.rollout) != "":
 		return 0
 	case s.finding != nil && s.drift.putBack:
 		return 2 * ownerWatch
@@ -183,8 +182,9 @@ func (j *job) delegates() bool {
 }
 
 // heldUpBy names another backend's webhook that refuses the job's new pods.
-func (j *job) heldUpBy(s sight) string {
-	if !j.applied || slices.Contains(j.waited, s.refusedBy) || registers(j.Finding, s.refusedBy) {
+func (j *job) heldUpBy(s rollout) string {
+	// A deadlock's plan gets the pods past whichever hook refuses them.
+	if j.Finding.Cause == diagnose.SelfDeadlock || slices.Contains(j.waited, s.refusedBy) || registers(j.Finding, s.refusedBy) {
 		return ""
 	}
 	return s.refusedBy
@@ -202,7 +202,7 @@ func (f *fixer) verify(ctx context.Context, j *job) {
 		j.end(Reverted, "%s", s.drift.what)
 		j.Notes = append(j.Notes, "the lasting fix goes in: "+cmp.Or(j.Finding.Plan.Lasting, "whatever that writer takes its value from"))
 		f.rollBack(ctx, j)
-	case j.heldUpBy(s) != "":
+	case j.heldUpBy(s.rollout) != "":
 		j.blocker = s.refusedBy
 	case persists:
 		j.end(RolledBack, "the cause was still there after %s%s", f.options.Timeout, stillAwaiting(s))
@@ -254,14 +254,9 @@ func (f *fixer) keep(ctx context.Context, j *job, s sight) {
 
 // rollBack takes back a job's writes, but for fields that others have changed.
 func (f *fixer) rollBack(ctx context.Context, j *job) {
-	for _, e := range undoOrder(j.entries) {
-		err := f.takeBack(ctx, e, j.ours, false)
-		if kept, ok := errors.AsType[*keptError](err); ok {
-			j.Notes = append(j.Notes, kept.Error())
-		} else if err != nil {
-			j.end(Failed, "%s; rolling back failed too, so run undo: %v", j.Detail, err)
-			return
-		}
+	kept, err := f.takeBack(ctx, j.entries, j.ours, false, f.options.Timeout)
+	if j.Notes = append(j.Notes, kept...); err != nil {
+		j.end(Failed, "%s; rolling back failed too, so run undo: %v", j.Detail, err)
 	}
 }
 
