@@ -19,6 +19,9 @@ func nameClue(m *Match) Clue {
 			own = true
 		case service == m.Service && (qualified || rest != "" && rest == namespace):
 			moved = true
+		case strings.Contains(service, "-") && strings.HasSuffix(m.Service, "-"+service):
+			// No sibling: a chart gave the Service its release's prefix, and
+			// forgot to in the certificate.
 		case namespace == m.Namespace && namespace != "":
 			sibling = true
 		case !qualified && service != m.Service && namesNode(name):

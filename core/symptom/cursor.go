@@ -120,7 +120,8 @@ func (c *cursor) lineEnd() int {
 }
 
 func closesValue(rest string) bool {
-	if strings.HasPrefix(rest, "}") || strings.HasPrefix(rest, `,"`) || strings.HasPrefix(rest, `, "`) {
+	next, comma := strings.CutPrefix(rest, ",")
+	if next = strings.TrimPrefix(next, " "); next == "" || next[0] == '\n' || next[0] == '}' || comma && next[0] == '"' {
 		return true
 	}
 	key := 1

@@ -301,7 +301,7 @@ func readCertFile(c *cursor, _ *Match) bool {
 		start -= len("open ")
 	}
 	c.start -= len(entry) - start
-	if c.inCall || containsAny(file, "/serviceaccount/", "/etc/kubernetes/", "/var/lib/", "kube/") {
+	if c.inCall || containsAny(file, "=", "/serviceaccount/", "/etc/kubernetes/", "/var/lib/", "kube/") {
 		return false
 	}
 	switch path.Ext(file) {

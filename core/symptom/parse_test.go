@@ -133,6 +133,8 @@ var others = []sample{
 	{`Warning FailedCreate replicaset/blog-6f7d9 Error creating: ` + posting + `no endpoints available for service "gate"`, call(NoEndpoints)},
 	{`Post "https://gate.shop.svc:443/validate?timeout=10s": context deadline exceeded`, at(Match{Symptom: Timeout})},
 	{`x509: certificate signed by unknown authority`, Match{Symptom: UnknownAuthority}},
+	{`x509: certificate is valid for gate-hook.shop.svc, not prod-gate-hook.shop.svc`,
+		Match{Symptom: WrongName, Service: "prod-gate-hook", Namespace: "shop", Names: []string{"gate-hook.shop.svc"}}},
 	{`so: x509: certificate is valid for till.shop.svc, ... not gate.shop.svc`, at(Match{Symptom: WrongName, Names: []string{"till.shop.svc"}, Clues: []Clue{SiblingName}})},
 	{`Timeout: request did not complete within requested timeout - context deadline exceeded`, Match{Symptom: Timeout}},
 	{`spec.conversion.webhookClientConfig.caBundle: Invalid value: []byte{0xa}: unable to load root certificates: unable to parse bytes as PEM block`, Match{Symptom: UnparsableBundle}},
@@ -190,6 +192,7 @@ func TestParseLeavesOtherErrorsAlone(t *testing.T) {
 		`http: TLS handshake error from 10.244.0.1:50211: EOF`,
 		`Error from server (NotFound): services "blog" not found`,
 		`Error: secret "db-password" not found`,
+		`stat --tls-cert-file=/tls/tls.crt: no such file or directory`,
 		`open /etc/app/config.yaml: no such file or directory`,
 		`open /var/run/secrets/kubernetes.io/serviceaccount/ca.crt: no such file or directory`,
 		`the server is currently unable to handle the request (get pods)`,
@@ -209,6 +212,8 @@ func TestTextIsTheInnermostErrorAlone(t *testing.T) {
 	for _, text := range []string{
 		"Error from server: " + denying + inner + "\nnext line",
 		`{"error":"` + quoted + `","stack":"main.go"}`,
+		"{\n  \"error\": \"" + quoted + "\",\n  \"try\": 2\n}",
+		`msg="` + quoted + `"`,
 		`level=error err="` + quoted + `" attempt=3`,
 	} {
 		if got, _ := Parse(text); got.Text != inner {
