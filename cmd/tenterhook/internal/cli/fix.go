@@ -40,7 +40,7 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
   tenterhook fix
 
   # What only you know, and what only you may allow
-  tenterhook fix --hook webhook.serving.knative.dev --set image=example.com/webhook:v1.2
+  tenterhook fix --hook policy --set image=example.com/webhook:v1.2
   tenterhook fix --hook old-policy --allow delete-registration --yes`,
 		GroupID: groupCluster,
 		Args:    atMost(0),

@@ -17,9 +17,9 @@ func newUndo(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo",
 		Short: "Reverse the last fix",
-		Long: `Reverse the last fix that was made to this cluster from this machine. It refuses,
-and changes nothing, if a field that the fix wrote has changed since. Run it
-again to reverse the fix before that one.`,
+		Long: `Reverse the last fix that was made to this cluster from this machine. It
+refuses, and changes nothing, if a field that the fix wrote has changed since.
+Run it again to reverse the fix before that one.`,
 		Example: "  tenterhook undo\n  tenterhook undo --context staging --yes",
 		GroupID: groupCluster,
 		Args:    atMost(0),
