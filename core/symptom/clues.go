@@ -107,3 +107,8 @@ func readRefused(c *cursor, m *Match) bool {
 	}
 	return true
 }
+
+// notARead passes over a slow read, which no admission webhook sees.
+func notARead(c *cursor, _ *Match) bool {
+	return c.inCall || !c.take(", but may still be processing the request (get")
+}

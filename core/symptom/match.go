@@ -30,16 +30,19 @@ type Match struct {
 
 // Parse recognises one error message, event or log line. Where errors nest it
 // returns the innermost, which is the culprit; of several side by side, the
-// first failure. It returns [Denied] only when nothing failed.
+// first. It returns [Denied] only when the denial quotes no failed hook.
 func Parse(text string) (Match, bool) {
-	var found Match
 	r := reader{text: string(clean(nil, []byte(text)))}
-	for m, ok := r.next(len(r.text)); ok; m, ok = r.next(len(r.text)) {
-		if found.Symptom == "" || m.Symptom != Denied {
-			found = m
-		}
-		if m.Symptom != Denied {
+	found, _ := r.next(len(r.text))
+	// A denial may run to many paragraphs. Only a failed hook in them counts.
+	for found.Symptom == Denied {
+		m, ok := r.next(len(r.text))
+		if !ok {
 			break
+		}
+		if m.Symptom != Denied && (m.Hook != "" || m.Kind != "") {
+			m.Via = found.Hook
+			found = m
 		}
 	}
 	found.Text = oneLine(found.Text)

@@ -121,6 +121,8 @@ var calls = []sample{
 }
 
 var others = []sample{
+	{denying + "\n\nrule tls:\n  secret \"blog-tls\" not found", Match{Symptom: Denied, Hook: "rules.corp.example"}},
+	{denying + "\n\nrule dry-run:\n  " + posting + "EOF", with(call(ConnectionClosed), func(m *Match) { m.Via = "rules.corp.example" })},
 	{`"Failed calling webhook, failing open" webhook="check.shop.example" err="failed calling webhook \"check.shop.example\": failed to call webhook: Post \"https://gate.shop.svc:443/?timeout=1s\": EOF"`,
 		with(call(ConnectionClosed), func(m *Match) { m.FailOpen = true })},
 	{`failed calling webhook "outer.example.org": failed to call webhook: an error on the server ("` + posting + `EOF") has prevented the request from succeeding`,
@@ -136,6 +138,7 @@ var others = []sample{
 	{`x509: certificate is valid for gate-hook.shop.svc, not prod-gate-hook.shop.svc`,
 		Match{Symptom: WrongName, Service: "prod-gate-hook", Namespace: "shop", Names: []string{"gate-hook.shop.svc"}}},
 	{`so: x509: certificate is valid for till.shop.svc, ... not gate.shop.svc`, at(Match{Symptom: WrongName, Names: []string{"till.shop.svc"}, Clues: []Clue{SiblingName}})},
+	{`the server was unable to return a response in the time allotted, but may still be processing the request (post pods)`, Match{Symptom: Timeout}},
 	{`Timeout: request did not complete within requested timeout - context deadline exceeded`, Match{Symptom: Timeout}},
 	{`spec.conversion.webhookClientConfig.caBundle: Invalid value: []byte{0xa}: unable to load root certificates: unable to parse bytes as PEM block`, Match{Symptom: UnparsableBundle}},
 	{`request to convert CR from an invalid group/version: shop.example/v1alpha1`, Match{Symptom: UnknownVersion, GroupVersion: "shop.example/v1alpha1", Clues: []Clue{Conversion}}},
@@ -196,6 +199,7 @@ func TestParseLeavesOtherErrorsAlone(t *testing.T) {
 		`open /etc/app/config.yaml: no such file or directory`,
 		`open /var/run/secrets/kubernetes.io/serviceaccount/ca.crt: no such file or directory`,
 		`the server is currently unable to handle the request (get pods)`,
+		`the server was unable to return a response in the time allotted, but may still be processing the request (get pods)`,
 		`my manager denied the request for a holiday`,
 		`it failed calling webhook again today`,
 		`we need a conversion webhook for our CRD`,

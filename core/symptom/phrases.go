@@ -53,6 +53,7 @@ var phrases = []phrase{
 	{text: "failed to complete validation in", role: statement, symptom: Timeout},
 	// Hooks that fail open leave no other trace when they use up a request's time.
 	{text: "request did not complete within", role: statement, symptom: Timeout},
+	{text: "the server was unable to return a response in the time allotted", role: statement, symptom: Timeout, read: notARead},
 
 	// k8s.io/apiextensions-apiserver: pkg/apiserver/conversion.
 	{text: "conversion webhook for", role: opener, symptom: ConversionFailed, clue: Conversion, read: readConversion},
@@ -107,7 +108,6 @@ var phrases = []phrase{
 	{text: "handshake timeout", role: reason, symptom: Timeout},
 	{text: "connect: connection timed out", role: reason, symptom: Timeout, clue: NeverConnected},
 	{text: "timed out", role: reason, symptom: Timeout},
-	{text: "unable to return a response in the time allotted", role: reason, symptom: Timeout},
 	{text: "no route to host", role: reason, symptom: NoRoute},
 	{text: "network is unreachable", role: reason, symptom: NoRoute},
 	{text: "no such host", role: reason, symptom: NoRoute},
