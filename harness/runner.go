@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -82,7 +83,7 @@ func (r Runner) Run(ctx context.Context, list ...scenarios.Scenario) ([]Result, 
 		return nil, err
 	}
 	r.Kubernetes = version
-	run := &run{Runner: r, state: state.Path, artifacts: artifactRoot(r.Artifacts, version), said: sets.New[string](), results: map[string]Result{}}
+	run := &run{Runner: r, state: state.Path, artifacts: artifactRoot(r.Artifacts, version), led: make(chan struct{}), results: map[string]Result{}}
 	err = errors.Join(run.all(ctx, list), state.Remove())
 
 	var results []Result
@@ -200,8 +201,13 @@ type run struct {
 	state     string
 	artifacts func() (string, error)
 
+	// leader is set by the first cluster to start, which then closes led.
+	leader atomic.Bool
+	led    chan struct{}
+	// announce says, once, that scenarios are running.
+	announce func()
+
 	mu      sync.Mutex
-	said    sets.Set[string]
 	results map[string]Result
 }
 
@@ -214,33 +220,35 @@ func (r *run) all(ctx context.Context, list []scenarios.Scenario) error {
 			runnable = append(runnable, s)
 		}
 	}
-	running := fmt.Sprintf("Running %s on Kubernetes %s", report.Count(len(runnable), "scenario"), r.Kubernetes)
+	r.announce = sync.OnceFunc(func() {
+		r.say(fmt.Sprintf("Running %s on Kubernetes %s", report.Count(len(runnable), "scenario"), r.Kubernetes))
+	})
 
 	// A control plane keeps a core busy while it starts, and mostly waits after.
 	var clusters errgroup.Group
 	clusters.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
 	for _, members := range group(runnable) {
-		clusters.Go(func() error { return r.onCluster(ctx, members, running) })
+		clusters.Go(func() error { return r.onCluster(ctx, members) })
 	}
 	// Clusters that fail do so for one reason, so the first says it all.
 	return cmp.Or(clusters.Wait(), ctx.Err())
 }
 
 // onCluster runs scenarios that can share a cluster.
-func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario, running string) (err error) {
+func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	results := make([]Result, len(members))
 	cluster := r.Cluster
 	if cluster == nil || !shares(members[0]) {
-		cluster, err = r.Backend.Start(ctx, ClusterSpec{Kubernetes: r.Kubernetes, APIServerFlags: members[0].APIServerFlags, Progress: r.say})
+		cluster, err = r.start(ctx, members[0].APIServerFlags)
 		if err != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 		defer func() { err = errors.Join(err, r.release(ctx, cluster, results)) }()
 	}
-	r.say(running)
+	r.announce()
 
 	var trials errgroup.Group
 	trials.SetLimit(sideBySide)
@@ -260,6 +268,23 @@ func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario, runni
 	return r.saveClusterLogs(ctx, cluster, members[0], results)
 }
 
+// start starts a cluster. Only the first tells of its progress, and the others
+// wait for its first word, so that any download is its to make and to show.
+func (r *run) start(ctx context.Context, flags map[string]string) (Cluster, error) {
+	spec := ClusterSpec{Kubernetes: r.Kubernetes, APIServerFlags: flags}
+	if r.leader.CompareAndSwap(false, true) {
+		lead := sync.OnceFunc(func() { close(r.led) })
+		defer lead()
+		spec.Progress = func(message string) {
+			r.say(message)
+			lead()
+		}
+	} else {
+		<-r.led
+	}
+	return r.Backend.Start(ctx, spec)
+}
+
 func (r *run) release(ctx context.Context, cluster Cluster, results []Result) error {
 	if r.Keep == nil || ctx.Err() != nil {
 		return Close(ctx, cluster)
@@ -270,12 +295,10 @@ func (r *run) release(ctx context.Context, cluster Cluster, results []Result) er
 	return nil
 }
 
-// say passes on each message once, since every cluster has the same to tell.
 func (r *run) say(message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Progress != nil && !r.said.Has(message) {
-		r.said.Insert(message)
+	if r.Progress != nil {
 		r.Progress(message)
 	}
 }
