@@ -106,6 +106,11 @@ func checkBackendDown(q *inquiry) *Finding {
 			} else {
 				f.because("pod %s is still not ready after %s", pod.Name, q.age(pod))
 			}
+			for _, notice := range pod.Notices {
+				if !mountFailure.MatchString(notice.Text) && notice.Symptom != symptom.PeerRejectedCert {
+					f.because("pod %s reports: %s", pod.Name, notice.Text)
+				}
+			}
 		}
 		pod := q.Pods[0]
 		return f.repairedBy(byHand("mend the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))

@@ -270,7 +270,7 @@ var caBundleStale = &Cause{
 	Explanation: "The certificate was reissued under a new CA and the caBundle was not updated, or a re-apply put an old one back.",
 	Tell:        "openssl verify fails for the Secret's certificate against the caBundle, and the pods serve that same certificate.",
 	Repair:      trustRepair,
-	Symptoms:    Weights{symptom.UnknownAuthority: 9, symptom.PeerRejectedCert: 9},
+	Symptoms:    Weights{symptom.UnknownAuthority: 9, symptom.PeerRejectedCert: 9, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Upgraded},
 	check: func(q *inquiry) *Finding {
 		hooks := q.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) > 0 })

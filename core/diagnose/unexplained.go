@@ -11,7 +11,7 @@ var unexplained = &Cause{
 	Explanation: "The evidence fits none of the other causes, or the checks that would tell them apart could not be made.",
 	Tell:        "Compare the API server's log with the program's at the time of a failing request.",
 	Repair:      "Grant the permissions that the diagnosis lists as missing. If there are none, attach the file from tenterhook capture to a bug report.",
-	Symptoms:    Weights{symptom.CallFailed: 1},
+	Symptoms:    Weights{symptom.CallFailed: 1, symptom.ConnectionClosed: 1},
 	check: func(q *inquiry) *Finding {
 		f := found("The API server's calls to %s fail, and the evidence does not say why.", q.Name)
 		unavailable := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {

@@ -38,7 +38,8 @@ func (p *Prober) proxy(parent context.Context, ref *snapshot.ServiceRef, wait ti
 	ctx, cancel := context.WithTimeout(parent, wait)
 	defer cancel()
 	name := "https:" + ref.Name + ":" + strconv.Itoa(int(ref.Port))
-	status, err := p.api.Touch(ctx, p.api.Request(http.MethodGet, api.Core("services", ref.Namespace), name, "proxy").Suffix("/"))
+	// Any answer will do. For the root path, the API server would give one itself.
+	status, err := p.api.Touch(ctx, p.api.Request(http.MethodGet, api.Core("services", ref.Namespace), name, "proxy", probeName))
 	switch {
 	case err == nil:
 		return &snapshot.Reply{Outcome: snapshot.OK, Status: status}, nil
@@ -54,7 +55,7 @@ func (p *Prober) proxy(parent context.Context, ref *snapshot.ServiceRef, wait ti
 		return &snapshot.Reply{Outcome: routeOutcome(reason), Detail: snapshot.Clip(reason)}, nil
 	case strings.Contains(text, "no endpoints available"):
 		return nil, nil
-	case !errors.As(err, new(*apierrors.StatusError)), apierrors.IsTooManyRequests(err), strings.Contains(text, `"services/proxy"`):
+	case !errors.As(err, new(*apierrors.StatusError)), apierrors.IsTooManyRequests(err), apierrors.IsTimeout(err), strings.Contains(text, `"services/proxy"`):
 		return nil, err
 	default:
 		// An aggregated API turns us away in the API server's own format.

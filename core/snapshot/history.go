@@ -178,6 +178,7 @@ var complaint = regexp.MustCompile(`tls: failed to (?:find (?:any|certificate) P
 	`|tls: (?:private key (?:type )?does not match public key|found a certificate rather than a key)` +
 	`|remote error: tls: (?:bad|unknown|expired) certificate` +
 	`|open /[\w./-]+(?:\.crt|\.key|\.pem|/cert|/key): no such file or directory` +
+	`|(?:flag provided but not defined|unknown flag): --?[a-z][a-z-]{0,62}|bind: address already in use` +
 	`|[Ss]ecrets? "[a-z0-9.-]{1,253}" not found`)
 
 func (r *Reader) readLog(ctx context.Context, pod *Pod, container string, previous bool) {
@@ -199,7 +200,7 @@ func (r *Reader) readLog(ctx context.Context, pod *Pod, container string, previo
 	lines.Buffer(nil, logBytes+1)
 	for lines.Scan() {
 		if text := complaint.FindString(strings.ReplaceAll(lines.Text(), `\"`, `"`)); text != "" {
-			if notice := noticeOf(text); notice.Symptom != "" && !slices.Contains(pod.Notices, *notice) {
+			if notice := noticeOf(text); !slices.Contains(pod.Notices, *notice) {
 				pod.Notices = append(pod.Notices, *notice)
 			}
 		}
