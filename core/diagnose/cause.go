@@ -1,3 +1,5 @@
+//go:generate go test -run TestReferencePageIsCurrent -update
+
 package diagnose
 
 import (

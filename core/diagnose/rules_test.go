@@ -1,0 +1,248 @@
+package diagnose_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+const (
+	restart  = "patch Deployment shop/gate spec.template.metadata.annotations.kubectl.kubernetes.io/restartedAt"
+	caBundle = "patch ValidatingWebhookConfiguration gate webhooks[gate.example.com].clientConfig.caBundle"
+)
+
+// ruleCase is a situation that no scenario can stage, or a boundary of a rule.
+type ruleCase struct {
+	name    string
+	spoil   func(*install)
+	cause   diagnose.ID
+	warning bool
+	says    string
+	writes  []string
+}
+
+func unreachable(in *install) {
+	in.probes.Route = &snapshot.Reply{Outcome: snapshot.Silent, Detail: "no answer"}
+	in.fails("context deadline exceeded")
+}
+
+func policy(selects string, rules ...networkingv1.NetworkPolicyIngressRule) func(*install) {
+	return func(in *install) {
+		unreachable(in)
+		in.extra = append(in.extra, &networkingv1.NetworkPolicy{
+			ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: "lock-" + in.service.Name},
+			Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{"app": selects}}, Ingress: rules},
+		})
+	}
+}
+
+func onPort(port int32) []networkingv1.NetworkPolicyPort {
+	return []networkingv1.NetworkPolicyPort{{Port: ptr.To(intstr.FromInt32(port))}}
+}
+
+func inject(in *install) {
+	in.podSpec = func(spec *corev1.PodSpec) {
+		spec.Containers = append(spec.Containers, corev1.Container{Name: "proxy", Ports: []corev1.ContainerPort{{ContainerPort: 15090}}})
+	}
+}
+
+func lives(from, to time.Duration) func(*install) {
+	return func(in *install) {
+		template := pki.Server(in.service.Name + ".shop.svc")
+		template.NotBefore, template.NotAfter = time.Now().Add(from), time.Now().Add(to)
+		in.serve(issue(template, in.ca))
+	}
+}
+
+const day = 24 * time.Hour
+
+var ruleCases = []ruleCase{
+	{name: "healthy", spoil: func(*install) {}},
+
+	{name: "policy denies all", spoil: policy("gate"), cause: diagnose.NetworkPolicy, says: "port 8443"},
+	{
+		name:  "policy admits pods only",
+		spoil: policy("gate", networkingv1.NetworkPolicyIngressRule{From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}}),
+		cause: diagnose.NetworkPolicy,
+	},
+	{name: "policy opens the Service's port, not the pod's", spoil: policy("gate", networkingv1.NetworkPolicyIngressRule{Ports: onPort(443)}), cause: diagnose.NetworkPolicy},
+	{name: "policy opens the port", spoil: policy("gate", networkingv1.NetworkPolicyIngressRule{Ports: onPort(8443)}), cause: diagnose.UnreachableFromAPIServer},
+	{name: "policy is for other pods", spoil: policy("other"), cause: diagnose.UnreachableFromAPIServer},
+	{name: "policy is not enforced", spoil: func(in *install) {
+		probes := in.probes
+		policy("gate")(in)
+		in.probes = probes
+	}},
+
+	{
+		name: "sidecar resets the connection", cause: diagnose.MeshSidecar, says: "Sidecar proxy",
+		spoil: func(in *install) {
+			inject(in)
+			in.fails("read tcp 10.0.0.1:1->10.0.0.5:8443: read: connection reset by peer")
+		},
+	},
+	{
+		name: "sidecar presents the mesh's certificate", cause: diagnose.MeshSidecar,
+		spoil: func(in *install) {
+			inject(in)
+			in.fails("tls: failed to verify certificate: x509: certificate is not valid for any names, but wanted to match gate.shop.svc")
+		},
+	},
+	{name: "sidecar does no harm", spoil: inject},
+	{name: "reset without a sidecar", spoil: func(in *install) { in.fails("EOF") }, cause: diagnose.Unexplained},
+
+	{name: "a week's certificate on its fifth day", spoil: lives(-5*day, 2*day)},
+	{name: "a year's certificate with two months left", spoil: lives(-300*day, 65*day)},
+	{name: "ten years' certificate with two months left", spoil: lives(-3590*day, 60*day)},
+	{name: "a year's certificate with a week left", spoil: lives(-358*day, 7*day), cause: diagnose.CertExpiring, warning: true},
+	{name: "our clock is behind", spoil: func(in *install) { lives(time.Hour, day)(in); in.probes.Call = &snapshot.Call{} }},
+
+	{
+		name: "Secret deleted under running pods", spoil: func(in *install) { in.secret = nil },
+		cause: diagnose.CertSecretMissing, warning: true,
+	},
+	{
+		name: "Secret rotated under running pods", cause: diagnose.CABundleStale, warning: true, writes: []string{caBundle},
+		spoil: func(in *install) {
+			served := in.handshakes
+			in.ca = issue(pki.Authority("next CA"), nil)
+			in.serve(issue(pki.Server("gate.shop.svc"), in.ca))
+			in.handshakes = served
+		},
+	},
+	{
+		name: "absent Secret under the program's own file names", cause: diagnose.CertSecretMissing,
+		spoil: func(in *install) {
+			in.secret = nil
+			in.stall()
+			in.deployment.Spec.Template.Spec.Containers[0].Args = []string{"--tls-cert-file=/etc/id/cert", "--tls-private-key-file", "/etc/id/key"}
+		},
+		writes: []string{caBundle, "create Secret shop/gate-id data.cert data.key data.ca.crt", restart},
+	},
+	{
+		name: "an absent password is no certificate", cause: diagnose.BackendDown, says: `secret \"db\" not found`, writes: []string{},
+		spoil: func(in *install) {
+			in.stall()
+			in.notices = []snapshot.Notice{{Symptom: symptom.SecretNotFound, Secret: "db", Text: `MountVolume.SetUp failed for volume "db" : secret "db" not found`}}
+		},
+	},
+	{
+		name: "a CA that only the endpoint presents is not trusted", cause: diagnose.CABundleMissing,
+		spoil: func(in *install) {
+			in.hook().ClientConfig.CABundle = nil
+			delete(in.secret.Data, "ca.crt")
+			in.handshakes[0].Chain = append(in.handshakes[0].Chain, in.ca.Cert)
+		},
+		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
+	},
+	{
+		name: "an immutable Secret is left to a person", cause: diagnose.CertExpired, says: "immutable", writes: []string{},
+		spoil: func(in *install) { lives(-2*day, -day)(in); in.secret.Immutable = ptr.To(true) },
+	},
+	{
+		name: "a restart that the hook would block is exempted first", cause: diagnose.CertExpired,
+		says: `system:serviceaccount:kube-system:replicaset-controller`,
+		spoil: func(in *install) {
+			lives(-2*day, -day)(in)
+			in.hook().Rules[0].Resources = []string{"pods"}
+		},
+		writes: []string{
+			caBundle + " webhooks[gate.example.com].matchConditions[own-objects-of-gate]",
+			"patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart,
+		},
+	},
+
+	{
+		name: "listens on localhost", cause: diagnose.NotListening, says: "localhost", writes: []string{},
+		spoil: func(in *install) { in.probes.Route = &snapshot.Reply{Outcome: snapshot.Closed} },
+	},
+	{
+		name: "dislikes only our review",
+		spoil: func(in *install) {
+			in.probes.Review = &snapshot.Reply{Outcome: snapshot.Malformed, Status: 500}
+			in.probes.Call = &snapshot.Call{}
+		},
+	},
+	{
+		name:  "the API server has the client certificate that we lack",
+		spoil: func(in *install) { in.handshakes[0].WantsClientCert, in.probes.Call = true, &snapshot.Call{} },
+	},
+	{
+		name: "fails open and is skipped", cause: diagnose.CABundleMissing, says: "silently skipped on creating services",
+		spoil: func(in *install) {
+			in.hook().FailurePolicy, in.hook().ClientConfig.CABundle = ptr.To(admissionv1.Ignore), nil
+		},
+	},
+	{name: "no probe could be made", spoil: func(in *install) { in.handshakes, in.probes = nil, snapshot.HookProbes{} }},
+	{
+		name: "the Secret could not be read, nor the pod reached", cause: diagnose.Unexplained, writes: []string{},
+		spoil: func(in *install) {
+			in.handshakes = nil
+			in.fails("tls: failed to verify certificate: x509: certificate signed by unknown authority")
+			in.after = func(s *snapshot.Snapshot) {
+				namespace := s.Namespace(shop)
+				namespace.Secrets = slices.DeleteFunc(namespace.Secrets, func(s *snapshot.Secret) bool { return s.Name == in.secret.Name })
+			}
+		},
+	},
+}
+
+func TestRules(t *testing.T) {
+	for _, c := range ruleCases {
+		t.Run(c.name, func(t *testing.T) {
+			in := newInstall("gate")
+			c.spoil(in)
+			result := run(in)
+			text := toJSON(t, result.Findings)
+			if c.cause == "" {
+				if len(result.Findings) > 0 {
+					t.Fatalf("want no finding, got %s", text)
+				}
+				return
+			}
+			if len(result.Findings) != 1 || result.Findings[0].Cause != c.cause || result.Broken() == c.warning {
+				t.Fatalf("want %s (warning: %t), got %s", c.cause, c.warning, text)
+			}
+			if !strings.Contains(text, c.says) {
+				t.Errorf("the finding does not say %q: %s", c.says, text)
+			}
+			p := result.Findings[0].Plan
+			if got := writes(t, p); c.writes != nil && !slices.Equal(got, c.writes) {
+				t.Errorf("the plan writes\n%q, want\n%q", got, c.writes)
+			}
+			if len(p.Changes) == 0 && len(p.Needs) == 0 && p.Next == "" {
+				t.Error("the plan has neither changes nor a next step")
+			}
+		})
+	}
+}
+
+func TestTwoServicesOfOneWorkloadGetOneCertificate(t *testing.T) {
+	in := newInstall("gate")
+	lives(-2*day, -day)(in)
+	service, config := in.service.DeepCopy(), in.config.DeepCopy()
+	service.Name, config.Name, config.Webhooks[0].ClientConfig.Service.Name = "side-door", "side-door", "side-door"
+	in.extra = append(in.extra, service, config)
+	in.after = func(s *snapshot.Snapshot) { s.Hooks[1].Bystander = true }
+
+	p := run(in).Findings[0].Plan
+	if !slices.Contains(p.Issue.Hosts, "side-door.shop.svc") || !slices.Contains(p.Issue.Hosts, "gate.shop.svc") {
+		t.Errorf("the new certificate is for %q, want both Services", p.Issue.Hosts)
+	}
+	if got := writes(t, p); !strings.Contains(got[1], "ValidatingWebhookConfiguration side-door") {
+		t.Errorf("the hook that was not asked about keeps a caBundle that no longer fits: %q", got)
+	}
+}
