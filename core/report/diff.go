@@ -2,9 +2,11 @@ package report
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,28 +25,39 @@ func (t Text) Diff(p plan.Plan) string {
 		out.WriteString("  " + t.Bold(string(change.Action)+" "+change.Object.String()) + "\n")
 		for _, edit := range change.Edits {
 			out.WriteString("    " + Safe(edit.Path.String()) + "\n")
-			if edit.From != nil {
-				out.WriteString(t.diffLines(t.Bad, "- ", describe(change.Object, edit.Path, edit.From)))
-			} else if edit.Unread && change.Action == plan.Patch && confidential(change.Object, edit.Path) {
-				out.WriteString(t.diffLines(t.Bad, "- ", []string{"(any present value)"}))
-			}
-			var added []string
-			if edit.To != nil {
-				added = describe(change.Object, edit.Path, edit.To)
-			}
-			if edit.Issued != "" {
-				added = append(added, describeIssued(edit.Issued, p.Issue))
-			}
-			out.WriteString(t.diffLines(t.Good, "+ ", added))
+			out.WriteString(t.edit(change, edit, p.Issue))
 		}
 	}
 	return out.String()
 }
 
-func (Text) diffLines(style func(string) string, sign string, lines []string) string {
+// edit writes the old and the new value. The certificates that a bundle keeps
+// have no sign.
+func (t Text) edit(change plan.Change, edit plan.Edit, issue *plan.Issue) string {
+	var before, after []string
+	if edit.From != nil {
+		before = describe(change.Object, edit.Path, edit.From)
+	} else if edit.Unread && change.Action == plan.Patch && confidential(change.Object, edit.Path) {
+		before = []string{"(any present value)"}
+	}
+	if edit.To != nil {
+		after = describe(change.Object, edit.Path, edit.To)
+	}
+	if edit.Issued != "" {
+		after = append(after, describeIssued(edit.Issued, issue))
+	}
 	var out strings.Builder
-	for _, line := range lines {
-		out.WriteString("      " + style(sign+line) + "\n")
+	for _, line := range before {
+		if slices.Contains(after, line) {
+			out.WriteString("        " + Safe(line) + "\n")
+		} else {
+			out.WriteString("      " + t.Bad("- "+line) + "\n")
+		}
+	}
+	for _, line := range after {
+		if !slices.Contains(before, line) {
+			out.WriteString("      " + t.Good("+ "+line) + "\n")
+		}
 	}
 	return out.String()
 }
@@ -61,7 +74,8 @@ func describe(object plan.Object, path plan.Path, value any) []string {
 		var lines []string
 		for _, cert := range pki.Decode(data) {
 			name := cmp.Or(cert.Subject.String(), strings.Join(cert.DNSNames, ", "), "with no name")
-			lines = append(lines, "certificate "+name+", valid until "+cert.NotAfter.UTC().Format(time.DateOnly))
+			// A CA that was made again has the same name, and may have the same dates.
+			lines = append(lines, fmt.Sprintf("certificate %s, valid until %s, SHA-256 %.4x", name, cert.NotAfter.UTC().Format(time.DateOnly), sha256.Sum256(cert.Raw)))
 		}
 		switch {
 		case len(lines) > 0:

@@ -2,7 +2,9 @@ package report_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"os/exec"
 	"slices"
@@ -139,6 +141,7 @@ func TestDiffSummarisesCertificatesAndHidesSecrets(t *testing.T) {
 		}},
 		{Action: plan.Patch, Object: plan.Object{Kind: "APIService", Name: "v1.example.com"}, Edits: []plan.Edit{
 			{Path: plan.Field("spec", "caBundle"), From: "Cg==", To: encode(ca.CertPEM), Issued: plan.CA},
+			{Path: plan.Field("caBundle"), From: encode(ca.CertPEM), To: encode(ca.CertPEM), Issued: plan.CA},
 			{Path: plan.Field("spec", "service", "port"), From: 443, To: 8443},
 		}},
 	}})
@@ -154,12 +157,17 @@ func TestDiffSummarisesCertificatesAndHidesSecrets(t *testing.T) {
   patch APIService v1.example.com
     spec.caBundle
       - (1 byte, no certificate)
-      + certificate CN=old CA, valid until 2030-05-06
+      + certificate CN=old CA, valid until 2030-05-06, SHA-256 DIGEST
+      + a new CA certificate
+    caBundle
+        certificate CN=old CA, valid until 2030-05-06, SHA-256 DIGEST
       + a new CA certificate
     spec.service.port
       - 443
       + 8443
 `
+	digest := sha256.Sum256(ca.Cert.Raw)
+	want = strings.ReplaceAll(want, "DIGEST", hex.EncodeToString(digest[:4]))
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
