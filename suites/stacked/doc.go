@@ -1,0 +1,3 @@
+// Package stacked tests faults in company: two on one backend, and the whole
+// catalogue in one cluster.
+package stacked
