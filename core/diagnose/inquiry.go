@@ -75,7 +75,11 @@ func newInquiry(snap *snapshot.Snapshot, backend *snapshot.Backend, answers plan
 	if direct := q.Hooks[0].Probes.Direct; direct != nil {
 		q.answered = append(q.answered, answer{Handshake: direct})
 	}
-	q.chooseChain()
+	if snap.Release != nil {
+		forecast{q}.prepare()
+	} else {
+		q.chooseChain()
+	}
 	return q
 }
 

@@ -78,7 +78,7 @@ func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
 func (q *inquiry) conclude() *Finding {
 	var warning *Finding
 	for _, cause := range causes {
-		finding := cause.check(q)
+		finding := q.examine(cause)
 		if finding == nil {
 			continue
 		}

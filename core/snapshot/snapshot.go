@@ -33,6 +33,8 @@ type Snapshot struct {
 	Unchecked []Unchecked `json:"unchecked,omitempty"`
 	// NotFound lists the objects that were asked for by name and do not exist.
 	NotFound []string `json:"notFound,omitempty"`
+	// Release is set for manifests, which are judged by what they will become.
+	Release *Release `json:"-"`
 
 	// mu guards the Snapshot while readers and probes fill it in.
 	mu sync.Mutex

@@ -30,11 +30,15 @@ with each backend and sends dry runs. What it may not check, it says.`,
   tenterhook diagnose --hook cert-manager-webhook -o json
 
   # After an install, wait until every hook works
-  tenterhook diagnose --wait 2m`,
+  tenterhook diagnose --wait 2m
+
+  # Before an install, with no cluster
+  helm template ./chart -n prod --include-crds | tenterhook diagnose -f - -n prod`,
 		GroupID: groupCluster,
 		Args:    atMost(0),
 	}
-	conn, format, options := connectionFlags(cmd), outputFlag(cmd), scopeFlags(cmd)
+	conn, format, options := connectionFlags(cmd), outputFlag(cmd, formatSARIF), scopeFlags(cmd)
+	files := fileFlags(cmd, conn)
 	cmd.Flags().BoolVar(&options.NoProbe, "no-probe", false, "read objects only: no handshake and no dry run")
 	wait := cmd.Flags().Duration("wait", 0, "diagnose again until all is well, for up to this `duration`")
 
@@ -42,18 +46,30 @@ with each backend and sends dry runs. What it may not check, it says.`,
 		if *wait < 0 {
 			return usageError(cmd, errors.New("--wait cannot be negative"))
 		}
-		config, err := conn.connect(cmd.Context())
-		if err != nil {
+		if err := files.check(cmd); err != nil {
 			return err
 		}
-		result, err := a.diagnoseUntil(cmd.Context(), config, *options, time.Now().Add(*wait))
+		examine := func() (*diagnose.Result, error) {
+			if len(files.paths) > 0 {
+				return a.diagnoseFiles(cmd, files, options.Hooks)
+			}
+			config, err := conn.connect(cmd.Context())
+			if err != nil {
+				return nil, err
+			}
+			return a.diagnoseUntil(cmd.Context(), config, *options, time.Now().Add(*wait))
+		}
+		result, err := examine()
 		if err != nil {
 			return err
 		}
 		a.progress.clear()
-		if *format == formatJSON {
+		switch *format {
+		case formatJSON:
 			err = report.ResultJSON(a.Out, result)
-		} else {
+		case formatSARIF:
+			err = report.ResultSARIF(a.Out, result, buildVersion())
+		default:
 			_, err = fmt.Fprint(a.Out, fixText(cmd, report.For(a.Out), *options).Result(result))
 		}
 		return status(err, result.Broken(), result.Incomplete())

@@ -1,0 +1,121 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// forecast is an inquiry into a release that is not installed yet. There is no pod
+// to ask, and much that looks missing will be provided. So a finding is an error
+// only where the manifests leave no other outcome, and its plan is an edit of them.
+type forecast struct{ *inquiry }
+
+// forecasts holds the causes that manifests can show.
+var forecasts = map[ID]func(forecast) *Finding{
+	WrongServiceRef:            forecast.serviceElsewhere,
+	OrphanedRegistration:       forecast.serviceAbsent,
+	ServicePortMismatch:        forecast.servicePort,
+	SelectorMatchesNothing:     forecast.selectsNothing,
+	SelectorMatchesForeignPods: forecast.selectsForeign,
+	KubeletPortClash:           forecast.kubeletPort,
+	TargetPortMismatch:         forecast.targetPort,
+	SelfDeadlock:               forecast.deadlock,
+	BackendDown:                forecast.noReplicas,
+	CertSecretMissing:          forecast.secretMissing,
+	CertSecretInvalid:          forecast.secretInvalid,
+	CertNoSAN:                  shipped(certNoSAN, replaceCertificate),
+	CertNameMismatch:           forecast.certificateNames,
+	CertExpired:                shipped(certExpired, replaceCertificate),
+	CertNotYetValid:            shipped(certNotYetValid, replaceCertificate),
+	CertUnusable:               shipped(certUnusable, replaceCertificate),
+	CertExpiring:               shipped(certExpiring, replaceCertificate),
+	ChainIncomplete:            shipped(chainIncomplete, "append the intermediate CA to the certificate for %s in its Secret"),
+	CAExpired:                  shipped(caExpired, "ship a new CA and a new certificate for %s"),
+	CAInjectionBroken:          forecast.injection,
+	CABundleInvalid:            forecast.bundleInvalid,
+	CABundleMissing:            forecast.bundleMissing,
+	CABundleStale:              forecast.bundleStale,
+}
+
+// examine checks one cause, by the rules for a cluster or those for a release.
+func (q *inquiry) examine(cause *Cause) *Finding {
+	if q.snap.Release == nil {
+		return cause.check(q)
+	}
+	if check := forecasts[cause.ID]; check != nil {
+		return check(forecast{q})
+	}
+	return nil
+}
+
+// prepare sets the evidence to what it will be once the providers have acted.
+func (q forecast) prepare() {
+	// The first workload is the one whose Secret is looked for.
+	slices.SortStableFunc(q.workloads, func(a, b *snapshot.Workload) int { return q.fitness(b) - q.fitness(a) })
+	if len(q.workloads) == 0 {
+		return
+	}
+	q.chooseChain()
+	if promised := q.promisedStore(); promised != nil && (q.chain == nil || !q.forUs(q.chain[0])) {
+		q.store = promised
+	}
+	if q.store == nil || q.store.mount == nil && q.mountsUnknownCertificate() || q.overwritten() {
+		q.chain = nil
+	}
+	q.distrusting = snapshot.Filter(q.distrusting, func(h *snapshot.Hook) bool { return q.chain != nil && q.unprovided(h) })
+}
+
+// mountsUnknownCertificate reports whether the workload may well take its
+// certificate from a Secret whose values are not in the manifests.
+func (q forecast) mountsUnknownCertificate() bool {
+	return slices.ContainsFunc(q.spec().Mounts, func(m snapshot.Mount) bool {
+		return m.Purpose >= snapshot.ForTLS && q.Namespace.Secret(m.Secret).Absent
+	})
+}
+
+// fitness ranks the workloads by how evidently the Service's port is theirs.
+func (q forecast) fitness(w *snapshot.Workload) int {
+	target, _ := q.TargetPort()
+	fitness := 0
+	if slices.Contains(w.Template.Ports(), w.Template.Target(target)) {
+		fitness += 2
+	}
+	if q.holdsOurs(w) {
+		fitness++
+	}
+	return fitness
+}
+
+// at places a finding on the first of the sources that is known.
+func at(f *Finding, sources ...*snapshot.Source) *Finding {
+	f.Source = cmp.Or(sources...)
+	return f
+}
+
+// deadlock warns of a hook that works until the day when all its pods are lost.
+func (q forecast) deadlock() *Finding {
+	for _, w := range q.workloads {
+		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+			return h.Admission != nil && len(h.Admission.MatchConditions) == 0 && q.covers(h, podWrite, w)
+		})
+		if len(hooks) > 0 {
+			return found("%s can get no pod while it has none, because its own hook must admit it first.", w).
+				because("%s fails closed on pods of namespace %s", hooks[0].Name, w.Namespace).
+				breaking(hooks).warningIf(true).
+				repairedBy(byHand("leave namespace %s out of the namespaceSelector of %s", w.Namespace, registrations(hooks)))
+		}
+	}
+	return nil
+}
+
+func (q forecast) noReplicas() *Finding {
+	if len(q.workloads) == 0 || slices.ContainsFunc(q.workloads, func(w *snapshot.Workload) bool { return w.Replicas != 0 }) {
+		return nil
+	}
+	w := q.workloads[0]
+	return at(found("%s is scaled to zero.", w), w.Source).because("its replicas field is 0").
+		warningIf(q.anyoneMay("apps", "deployments", changing)).
+		repairedBy(byHand("give %s a replica, or leave %s out of the release", w, registrations(q.Hooks)))
+}

@@ -1,0 +1,207 @@
+package diagnose
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+const replaceCertificate = "ship a new serving certificate for %s, or have one issued at install time"
+
+// shipped applies a cluster's check to the certificates that are written out in
+// the manifests. The advice is given the backend's name.
+func shipped(cause *Cause, advice string) func(forecast) *Finding {
+	return func(q forecast) *Finding {
+		if q.chain == nil {
+			return nil
+		}
+		f := cause.check(q.inquiry)
+		if f == nil {
+			return nil
+		}
+		replaced := q.storeProspect()
+		if replaced == surely && len(q.Hooks[0].CABundle.Certs) == 0 {
+			return nil
+		}
+		if replaced > never {
+			f.because("a workload of the release may have the right to replace it")
+		}
+		if cause.Family == Certificate {
+			f.Source = q.store.Source
+		}
+		return f.warningIf(replaced > never || q.store.mount == nil).repairedBy(byHand(advice, q.Host))
+	}
+}
+
+func (q forecast) secretMissing() *Finding {
+	s := q.store
+	switch {
+	case s == nil:
+		return nil
+	case s.mount == nil:
+		return q.unmounted()
+	case q.issuance() != nil && q.issuance().NotReady != "":
+		issuance := q.issuance()
+		return at(found("Certificate %s may never fill Secret %s.", issuance.Name, s.Name), issuance.Source).
+			because("%s", issuance.NotReady).warningIf(true).
+			repairedBy(byHand("add the Issuer to the release, or correct the issuerRef of Certificate %s", issuance.Name))
+	case !s.Absent:
+		return nil
+	}
+	// A program may well do without an optional Secret, if it can win trust without.
+	needed := !s.mount.Optional || s.certain && slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool {
+		return h.Verified() && q.best(func(w *snapshot.Workload) prospect { return q.registers(w, h) }) < surely
+	})
+	prospect := q.storeProspect()
+	if !needed || prospect == surely {
+		return nil
+	}
+	f := at(found("%s needs its certificate from Secret %s, which nothing in the release provides.", q.subject(), s.Name), q.workloads[0].Source)
+	if s.mount.Optional {
+		f.because("volume %s mounts it at %s as optional, so the pods start without a certificate", s.mount.Volume, s.mount.Dir)
+	} else {
+		f.because("volume %s mounts it at %s, so no pod starts without it", s.mount.Volume, s.mount.Dir)
+	}
+	if q.explainAbsence(f) {
+		return f.warningIf(prospect == perhaps)
+	}
+	// Whoever wrote the CA into the manifests has the certificate too.
+	apart := !slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool {
+		return h.Verified() && len(h.CABundle.Certs) == 0 && h.Meta.Annotations[snapshot.InjectFromSecret] == ""
+	})
+	if apart {
+		f.because("the hooks wait for no CA from the release, so the Secret may be made apart from it")
+	}
+	return q.describeProspect(f, prospect).warningIf(prospect == perhaps || apart || !s.certain).
+		repairedBy(byHand("add a cert-manager Certificate for %s with secretName %s, or a Job that creates the Secret, or leave out the hooks", q.Host, s.Name))
+}
+
+// explainAbsence looks for a provider that was meant to make the store and will
+// not, and reports whether it found one.
+func (q forecast) explainAbsence(f *Finding) bool {
+	s := q.store
+	if requester := q.openShiftRequester(s.Name); requester != nil {
+		at(q.describeProvider(f), requester.Source).
+			repairedBy(byHand("add a provider that every cluster can have, such as a cert-manager Certificate with secretName %s; for a release that is for OpenShift alone, pass --platform openshift", s.Name))
+		return true
+	}
+	if promised := q.promisedSecrets(); len(promised) > 0 {
+		f.because("the certificate for %s is issued into Secret %s", q.Host, promised[0]).
+			repairedBy(byHand("set the Secret of volume %s to %s", s.mount.Volume, promised[0]))
+		return true
+	}
+	for _, secret := range q.Namespace.Secrets {
+		if slices.ContainsFunc(secret.Certificates(), q.forUs) {
+			f.because("the certificate for %s is in Secret %s", q.Host, secret.Name).
+				repairedBy(byHand("set the Secret of volume %s to %s", s.mount.Volume, secret.Name))
+			return true
+		}
+	}
+	for _, w := range q.Namespace.Workloads {
+		if w.Kind == "Job" && len(w.Template.Mentions) > 0 && !slices.Contains(w.Template.Mentions, s.Name) && w.Rights != nil && w.Rights.Secrets {
+			f.because("%s names Secret %s instead", w, list(w.Template.Mentions))
+		}
+	}
+	return false
+}
+
+func (q forecast) describeProspect(f *Finding, p prospect) *Finding {
+	if p == perhaps {
+		return f.because("a workload of the release may have the right to write it, but nothing says that it will")
+	}
+	return f.because("no Certificate, Job or program of the release is set to write it")
+}
+
+// unmounted finds a certificate that is issued and never reaches the program.
+func (q forecast) unmounted() *Finding {
+	s, w := q.store, q.workloads[0]
+	if !slices.Contains(q.promisedSecrets(), s.Name) || slices.Contains(w.Template.Mentions, s.Name) {
+		return nil
+	}
+	leave := q.may(w, reading, "", "secrets", s.Name)
+	if leave == snapshot.ByName {
+		return nil
+	}
+	f := at(found("%s does not mount Secret %s, which will hold its certificate.", w, s.Name), w.Source)
+	if leave == snapshot.Forbidden && w.Rights != nil {
+		f.because("its service account may not read the Secret either")
+	} else {
+		f.because("no argument or variable names the Secret, though the program may read it through the API").warningIf(true)
+	}
+	return f.repairedBy(byHand("mount Secret %s where the program looks for its certificate", s.Name))
+}
+
+func (q forecast) secretInvalid() *Finding {
+	s := q.store
+	if s == nil {
+		return nil
+	}
+	if f := q.unwrittenKey(); f != nil {
+		return f
+	}
+	// A Secret with none of the expected keys and no PEM is a keystore, or no store.
+	foreign := s.Entry(s.certKey) == nil && len(s.Certificates()) == 0 && s.Find(func(e snapshot.Entry) bool { return !e.Empty }) != nil
+	if s.Absent || s.chain != nil || foreign && (s.mount == nil || s.mount.CertKey == "") {
+		return nil
+	}
+	prospect := q.storeProspect()
+	if prospect == surely || s.mount == nil && prospect == perhaps {
+		return nil
+	}
+	f := certSecretInvalid.check(q.inquiry)
+	if f == nil {
+		return nil
+	}
+	return q.describeProspect(f, prospect).warningIf(prospect == perhaps || !s.certain || s.mount == nil).
+		repairedBy(byHand("put a certificate for %s and its key into Secret %s, or replace the Secret with a cert-manager Certificate", q.Host, s.Name))
+}
+
+// unwrittenKey finds a mount that asks for a key which its provider does not write.
+func (q forecast) unwrittenKey() *Finding {
+	s := q.store
+	written, provider := []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey}, "OpenShift"
+	switch {
+	case s.mount == nil || !s.Absent:
+		return nil
+	case q.issuance() != nil:
+		provider = "cert-manager"
+		written = append(written, corev1.ServiceAccountRootCAKey,
+			"tls-combined.pem", "key.der", "keystore.jks", "keystore.p12", "truststore.jks", "truststore.p12")
+	case !q.snap.Platform.OpenShift || q.openShiftRequester(s.Name) == nil:
+		return nil
+	}
+	unwritten := snapshot.Filter(s.mount.Keys, func(key string) bool { return !slices.Contains(written, key) })
+	if len(unwritten) == 0 {
+		return nil
+	}
+	return at(found("%s mounts key %s of Secret %s, which %s does not write.", q.subject(), list(unwritten), s.Name, provider), q.workloads[0].Source).
+		because("volume %s asks for %s", s.mount.Volume, list(s.mount.Keys)).warningIf(s.mount.Optional).
+		repairedBy(byHand("take the keys tls.crt and tls.key in volume %s, with the paths that the program reads", s.mount.Volume))
+}
+
+func (q forecast) certificateNames() *Finding {
+	if q.store == nil || !slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified) {
+		return nil
+	}
+	f := found("The certificate of %s will not be valid for %s.", q.subject(), q.Host).warningIf(!q.store.certain)
+	if issuance := q.issuance(); issuance != nil {
+		if q.issuesOurs(issuance) {
+			return nil
+		}
+		if len(issuance.DNSNames) == 0 {
+			f.because("Certificate %s has no dnsNames, and the API server ignores a commonName", issuance.Name)
+		} else {
+			f.because("Certificate %s is for %s", issuance.Name, list(issuance.DNSNames))
+		}
+		return at(f, issuance.Source).repairedBy(byHand("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
+	}
+	if q.snap.Platform.OpenShift {
+		if requester := q.openShiftRequester(q.store.Name); requester != nil && requester != q.Service {
+			return at(f, requester.Source).because("OpenShift issues Secret %s for Service %s, which asks for it", q.store.Name, requester.Name).
+				repairedBy(byHand("ask for the Secret on Service %s, with the annotation %s", q.Service.Name, snapshot.OpenShiftSecret))
+		}
+	}
+	return shipped(certNameMismatch, replaceCertificate)(q)
+}

@@ -1,0 +1,210 @@
+package diagnose
+
+import (
+	"cmp"
+	"crypto/x509"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// Who will provide a release's certificate and its caBundle. Annotations and
+// Certificates say so outright; of a program, only its rights tell.
+
+// prospect is how sure it is that something will be provided.
+type prospect int
+
+const (
+	never prospect = iota
+	perhaps
+	surely
+)
+
+var (
+	reading  = []string{"get", "list", "watch"}
+	creating = []string{"create"}
+	changing = []string{"update", "patch"}
+)
+
+// may is a workload's leave to act on an object of the backend's namespace.
+func (q forecast) may(w *snapshot.Workload, verbs []string, group, resource, name string) snapshot.Leave {
+	return q.snap.Release.Allows(w, snapshot.Access{
+		Verbs: verbs, GroupResource: schema.GroupResource{Group: group, Resource: resource}, Namespace: q.Namespace.Name, Name: name,
+	})
+}
+
+func (q forecast) anyoneMay(group, resource string, verbs []string) bool {
+	return slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
+		return w.Replicas > 0 && q.may(w, verbs, group, resource, "") > snapshot.Forbidden
+	})
+}
+
+// best is the best prospect that any workload offers. Those that are likeliest are
+// asked first, so that a healthy backend costs little in a large release.
+func (q forecast) best(offer func(*snapshot.Workload) prospect) prospect {
+	best := never
+	for _, workloads := range [][]*snapshot.Workload{q.workloads, q.Namespace.Workloads, q.snap.Release.Workloads} {
+		for _, w := range workloads {
+			if best = max(best, offer(w)); best == surely {
+				return best
+			}
+		}
+	}
+	return best
+}
+
+// inferred is what a workload's leave says of its purpose. Operators have wide
+// rights for other reasons, so these say little where the manifests name another
+// provider, and nothing in another namespace.
+func (q forecast) inferred(w *snapshot.Workload, leave snapshot.Leave) prospect {
+	switch {
+	case leave == snapshot.ByName:
+		return surely
+	case q.Ref != nil && w.Namespace != q.Ref.Namespace, leave == snapshot.Forbidden && w.Rights != nil:
+		return never
+	case leave == snapshot.ByResource && (w.Kind == "Job" || !q.delegates()):
+		return surely
+	}
+	return perhaps
+}
+
+// delegates reports whether the manifests ask cert-manager or OpenShift for the
+// backend's certificate.
+func (q forecast) delegates() bool {
+	return q.issuance() != nil || q.store != nil && q.openShiftRequester(q.store.Name) != nil ||
+		slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Annotations[snapshot.InjectFromCertificate] != "" })
+}
+
+// stuck reports whether a workload cannot start until the store is provided.
+func (q forecast) stuck(w *snapshot.Workload) bool {
+	if q.store == nil || w.Namespace != q.store.Namespace || q.overwritten() {
+		return false
+	}
+	mount := w.Template.Mount(q.store.Name)
+	return mount != nil && !mount.Optional &&
+		(q.store.Absent || slices.ContainsFunc(mount.Keys, func(key string) bool { return q.store.Entry(key) == nil }))
+}
+
+// registers is the prospect that a workload writes a hook's caBundle.
+func (q forecast) registers(w *snapshot.Workload, hook *snapshot.Hook) prospect {
+	if w.Rights != nil && !w.Rights.Registrations {
+		return never
+	}
+	return q.inferred(w, q.snap.Release.Allows(w, snapshot.Access{Verbs: changing, GroupResource: hook.Kind.Resource(), Name: hook.Object}))
+}
+
+// fills is the prospect that a workload writes the store.
+func (q forecast) fills(w *snapshot.Workload) prospect {
+	s := q.store
+	if w.Rights != nil && !w.Rights.Secrets || q.stuck(w) {
+		return never
+	}
+	leave := q.may(w, changing, "", "secrets", s.Name)
+	named := leave == snapshot.ByName || slices.Contains(w.Template.Mentions, s.Name)
+	if s.Absent || w.Kind == "Job" && leave == snapshot.Forbidden {
+		leave = q.may(w, creating, "", "secrets", s.Name)
+	}
+	switch {
+	case named && leave > snapshot.Forbidden:
+		return surely
+	case w.Kind == "Job" && !named && len(w.Template.Mentions) > 0:
+		return never
+	case w.Kind == "Job":
+		return q.inferred(w, leave)
+	}
+	// A program that makes its own certificate has to hand out its CA too.
+	trusted := never
+	for _, hook := range q.Hooks {
+		if hook.Meta.Annotations[snapshot.InjectFromSecret] != "" {
+			trusted = surely
+		}
+		trusted = max(trusted, q.registers(w, hook))
+	}
+	return min(q.inferred(w, leave), trusted)
+}
+
+// overwritten reports whether a controller is asked to write the store, whatever
+// the manifests put there.
+func (q forecast) overwritten() bool {
+	return q.issuance() != nil || q.snap.Release.Promised[q.store.Namespace+"/"+q.store.Name] ||
+		q.snap.Platform.OpenShift && q.openShiftRequester(q.store.Name) != nil
+}
+
+// storeProspect is the prospect that anybody writes the store.
+func (q forecast) storeProspect() prospect {
+	if q.overwritten() {
+		return surely
+	}
+	return q.best(q.fills)
+}
+
+// bundleProspect is the prospect that anybody writes a hook's caBundle.
+func (q forecast) bundleProspect(hook *snapshot.Hook) prospect {
+	annotations := hook.Meta.Annotations
+	asks := annotations[snapshot.InjectFromCertificate] != "" || annotations[snapshot.InjectFromSecret] != "" || wantsOpenShiftCA(hook)
+	if asks && q.injectionFault(hook) == "" || annotations[snapshot.InjectAPIServerCA] == "true" {
+		return surely
+	}
+	return q.best(func(w *snapshot.Workload) prospect { return q.registers(w, hook) })
+}
+
+// unprovided reports whether a hook may be left with the caBundle that it ships.
+func (q forecast) unprovided(hook *snapshot.Hook) bool {
+	return hook.Verified() && q.bundleProspect(hook) < surely
+}
+
+// openShiftRequester is the Service that asks OpenShift for a Secret, or nil.
+func (q forecast) openShiftRequester(secret string) *snapshot.Service {
+	if q.openShiftSecret() == secret {
+		return q.Service
+	}
+	for _, service := range q.Namespace.Services {
+		if cmp.Or(service.Annotations[snapshot.OpenShiftSecret], service.Annotations[snapshot.OpenShiftSecretAlpha]) == secret {
+			return service
+		}
+	}
+	return nil
+}
+
+// issuesOurs reports whether a cert-manager Certificate is for the backend's name.
+func (q forecast) issuesOurs(issuance *snapshot.Issuance) bool {
+	// Most are other backends', and this spares them the full comparison.
+	near := slices.ContainsFunc(issuance.DNSNames, func(name string) bool { return len(name) == len(q.Host) || name != "" && name[0] == '*' })
+	return near && q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames})
+}
+
+// promisedSecrets lists those into which a certificate for the backend's name will
+// be issued.
+func (q forecast) promisedSecrets() []string {
+	secrets := each(snapshot.Filter(q.Namespace.Issuances, q.issuesOurs), func(i *snapshot.Issuance) string { return i.Secret })
+	if name := q.openShiftSecret(); name != "" && q.snap.Platform.OpenShift {
+		secrets = append(secrets, name)
+	}
+	return secrets
+}
+
+// promisedStore is the one of them that the workload takes, or should, or nil.
+func (q forecast) promisedStore() *store {
+	var chosen *store
+	for _, name := range q.promisedSecrets() {
+		mount := q.spec().Mount(name)
+		if mount != nil && (chosen == nil || chosen.mount == nil || mount.Purpose > chosen.mount.Purpose) ||
+			chosen == nil && (q.store == nil || q.store.mount == nil) {
+			absent := &snapshot.Secret{Meta: snapshot.Meta{Namespace: q.Namespace.Name, Name: name}, Absent: true}
+			chosen = q.openStore(cmp.Or(q.Namespace.Secret(name), absent), mount)
+			chosen.certain = true
+		}
+	}
+	return chosen
+}
+
+// holdsOurs reports whether a workload mounts a Secret that has, or will have, a
+// certificate for the backend's name.
+func (q forecast) holdsOurs(w *snapshot.Workload) bool {
+	promised := q.promisedSecrets()
+	return slices.ContainsFunc(w.Template.Mounts, func(m snapshot.Mount) bool {
+		return slices.Contains(promised, m.Secret) || slices.ContainsFunc(q.Namespace.Secret(m.Secret).Certificates(), q.forUs)
+	})
+}

@@ -1,0 +1,195 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+func (q forecast) serviceElsewhere() *Finding {
+	if q.Service == nil || !q.Service.Absent {
+		return nil
+	}
+	var meant *snapshot.Service
+	best := unrelated
+	for _, namespace := range q.snap.Namespaces {
+		for _, service := range namespace.Services {
+			likeness := q.likeness(service)
+			if likeness > best || likeness == best && meant != nil && service.Ref(0).String() < meant.Ref(0).String() {
+				meant, best = service, likeness
+			}
+		}
+	}
+	// A hook may be served by another release, or by a Service that a program makes.
+	if meant == nil || best < sameName && q.makesOwnService() {
+		return nil
+	}
+	f := found("The hook calls Service %s, but the release has its Service at %s.", q.Name, meant.Ref(0)).
+		because("%s", q.vacancy()).
+		because("Service %s is at %s:%d", meant.Ref(0), meant.Source.File, meant.Source.Line)
+	if meant.Namespace != q.Ref.Namespace && slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.CRD != nil }) {
+		f.because("a CRD often has its namespace hard-coded, because Helm does not template the crds directory")
+	}
+	return f.warningIf(best == otherWebhook).
+		repairedBy(byHand("set the service of %s to name %s, namespace %s, wherever the release is installed", registrations(q.Hooks), meant.Name, meant.Namespace))
+}
+
+// The signs that a Service is the one that a hook means, weakest first.
+const (
+	unrelated = iota
+	otherWebhook
+	unusedWebhook
+	renamed
+	sameName
+)
+
+func (q forecast) likeness(service *snapshot.Service) int {
+	forWebhook := webhookPortName.MatchString(service.Name) || slices.ContainsFunc(service.Ports, func(p corev1.ServicePort) bool {
+		return webhookPortName.MatchString(p.Name + p.TargetPort.StrVal)
+	})
+	// Another namespace that the release fills has its own products.
+	near := service.Namespace == q.Ref.Namespace || len(q.Namespace.Workloads) == 0
+	switch {
+	case service.Absent:
+		return unrelated
+	case service.Name == q.Ref.Name:
+		return sameName
+	case !near || service.PortIndex(q.Ref.Port) < 0:
+		return unrelated
+	}
+	affixed := strings.HasSuffix(service.Name, "-"+q.Ref.Name) || strings.HasSuffix(q.Ref.Name, "-"+service.Name)
+	switch used := len(q.snap.HooksOf(service)) > 0; {
+	// An add-on's webhook is often named after its parent's, and stands beside it.
+	case affixed && (!used || service.Namespace != q.Ref.Namespace || q.ownsCRD()):
+		return renamed
+	case forWebhook && !used:
+		return unusedWebhook
+	case used && q.Hooks[0].API == nil:
+		return otherWebhook
+	}
+	return unrelated
+}
+
+// makesOwnService reports whether a program could both create the hooks' Service
+// and tell them its CA.
+func (q forecast) makesOwnService() bool {
+	return slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
+		return q.may(w, creating, "", "services", q.Ref.Name) > snapshot.Forbidden && q.registers(w, q.Hooks[0]) > never
+	})
+}
+
+// ownsCRD reports whether a workload of the release is the controller of a CRD
+// that the backend converts.
+func (q forecast) ownsCRD() bool {
+	for _, hook := range q.Hooks {
+		controls := func(rule rbacv1.PolicyRule) bool {
+			return hook.CRD != nil && slices.Contains(rule.APIGroups, hook.CRD.Group)
+		}
+		for _, w := range q.snap.Release.Workloads {
+			if slices.ContainsFunc(q.snap.Release.GrantsOf(w), func(g snapshot.Grant) bool { return slices.ContainsFunc(g.Rules, controls) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (q forecast) serviceAbsent() *Finding {
+	if q.Service == nil || !q.Service.Absent {
+		return nil
+	}
+	f := found("The hook calls Service %s, which is not in the release.", q.Name).because("%s", q.vacancy())
+	// A namespace where other hooks find their Service may be shared with a parent.
+	shared := slices.ContainsFunc(q.Namespace.Services, func(s *snapshot.Service) bool { return !s.Absent && len(q.snap.HooksOf(s)) > 0 })
+	switch {
+	case q.makesOwnService():
+		f.because("a workload of the release has the right to create it").warningIf(true)
+	case q.ownsCRD():
+		f.because("the release has the CRD's controller, so no other will bring the converter")
+	case len(q.servers()) > 0 && !shared:
+		f.because("the release has %s in that namespace", list(q.servers()))
+	default:
+		f.because("another release may bring it").warningIf(true)
+	}
+	return f.repairedBy(byHand("switch the webhook and its Service on in the release, or take the hook out of %s", registrations(q.Hooks)))
+}
+
+// servers lists the namespace's workloads that are not Jobs.
+func (q forecast) servers() []*snapshot.Workload {
+	return snapshot.Filter(q.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
+}
+
+func (q forecast) servicePort() *Finding {
+	f := servicePortMismatch.check(q.inquiry)
+	if f == nil {
+		return nil
+	}
+	return f.repairedBy(byHand("set the port of %s to one of Service %s, or give the Service port %d", registrations(q.Hooks), q.Service.Name, q.Ref.Port))
+}
+
+func (q forecast) selectsNothing() *Finding {
+	if !q.vacant() || q.Service.Absent || q.external() {
+		return nil
+	}
+	f := at(found("Service %s selects no pod of the release.", q.Service.Name), q.Service.Source).because("%s", q.vacancy())
+	for _, w := range q.snap.Release.Workloads {
+		if w.Kind != "Job" && q.Service.Selects(w.PodLabels) && len(q.servers()) == 0 {
+			return f.because("%s has those labels, but is in namespace %s", w, w.Namespace).
+				repairedBy(byHand("put %s and Service %s into one namespace", w, q.Service.Name))
+		}
+	}
+	if len(q.servers()) == 0 {
+		return f.because("the release has no workload in that namespace").warningIf(true).
+			repairedBy(byHand("add the webhook's workload to the release, unless another brings it"))
+	}
+	home := slices.MaxFunc(q.servers(), func(a, b *snapshot.Workload) int {
+		return (q.fitness(a)-q.fitness(b))*fitsService + q.Affinity(a) - q.Affinity(b)
+	})
+	f.because("%s has pods labelled %s", home, selectorText(home.PodLabels))
+	contradicted := false
+	for key, value := range q.Service.Selector {
+		has, ok := home.PodLabels[key]
+		contradicted = contradicted || ok && has != value
+	}
+	switch {
+	case q.holdsOurs(home) && (contradicted || q.may(home, changing, "", "pods", "") == snapshot.Forbidden):
+	case !contradicted && q.may(home, changing, "", "pods", "") > snapshot.Forbidden:
+		f.because("it has the right to label its own pods").warningIf(true)
+	case q.fitness(home) == 0 && q.anyoneMay("apps", "deployments", creating):
+		f.because("a workload of the release has the right to create another").warningIf(true)
+	}
+	return f.repairedBy(byHand("set the selector of Service %s to labels that the webhook's pods have", q.Service.Name))
+}
+
+func (q forecast) selectsForeign() *Finding {
+	target, _ := q.TargetPort()
+	suspects := snapshot.Filter(q.workloads, func(w *snapshot.Workload) bool {
+		// A pod that lacks a named port gets none of its traffic.
+		return w.Replicas != 0 && !q.holdsOurs(w) && (w.Template.Target(target) != 0 || q.fitness(q.workloads[0]) < 2)
+	})
+	if len(suspects) == 0 {
+		return nil
+	}
+	for _, foreign := range suspects {
+		for _, home := range q.Namespace.Workloads {
+			selected := slices.Contains(q.workloads, home)
+			if home.Kind == "Job" || !selected && len(foreign.Template.Mounts) == 0 && q.fitness(foreign) >= 2 ||
+				q.fitness(home) < 2 || q.fitness(home) <= q.fitness(foreign) || !selected && !q.holdsOurs(home) {
+				continue
+			}
+			f := at(found("Service %s will send the hook's traffic to %s, but %s serves it.", q.Service.Name, foreign, home), q.Service.Source).
+				because("its selector %s matches the pods of %s", selectorText(q.Service.Selector), foreign)
+			if q.holdsOurs(home) {
+				f.because("only %s mounts the certificate for %s", home, q.Host)
+			} else {
+				f.because("only %s declares port %s", home, target.String()).warningIf(true)
+			}
+			return f.repairedBy(byHand("set the selector of Service %s to labels that only the pods of %s have", q.Service.Name, home))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// injectionFault says why a hook's injection annotation will do no good, or is "".
+func (q forecast) injectionFault(hook *snapshot.Hook) string {
+	ref := hook.Meta.Annotations[snapshot.InjectFromCertificate]
+	in, name, _ := strings.Cut(ref, "/")
+	if ours := q.issuance(); ours != nil && q.snap.Namespace(in).Issuance(name) != nil && !q.selfSigned(ours) {
+		// Every Certificate under one CA gives the same bundle.
+		return ""
+	}
+	if wantsOpenShiftCA(hook) && q.snap.Platform.OpenShift {
+		return ""
+	}
+	ref = hook.Meta.Annotations[snapshot.InjectFromSecret]
+	if in, _, ok := strings.Cut(ref, "/"); ok && q.Ref != nil && in != q.Ref.Namespace && q.snap.Namespaces[in] == nil {
+		return snapshot.InjectFromSecret + " names " + ref + ", and the release has nothing in that namespace"
+	}
+	if in, name, _ := strings.Cut(ref, "/"); q.snap.Namespace(in).Secret(name) != nil {
+		// Whether it will be provided is a question about the store.
+		return ""
+	}
+	return q.brokenInjection(hook)
+}
+
+func (q forecast) selfSigned(issuance *snapshot.Issuance) bool {
+	return issuance != nil && q.snap.Release.SelfSigned[issuance.Namespace+"/"+issuance.Name]
+}
+
+// untrusting lists the hooks of a kind that may be left without the backend's CA.
+func (q forecast) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
+	if q.vacant() {
+		return nil
+	}
+	return snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+		switch {
+		case !kind(h):
+			return false
+		case q.chain != nil:
+			return slices.Contains(q.distrusting, h)
+		case h.CABundle.Empty() && h.URL != "":
+			// A public CA may well sign a URL's host.
+			return false
+		}
+		// No CA that exists today has signed a Certificate that signs itself.
+		return (len(q.unexpired(h.CABundle.Certs)) == 0 || q.selfSigned(q.issuance())) && q.unprovided(h)
+	})
+}
+
+// distrust completes a finding about the hooks' caBundle.
+func (q forecast) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
+	certain := slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool { return q.bundleProspect(h) == never })
+	if !certain {
+		q.describeProspect(f, perhaps)
+	}
+	advice := byHand("put the CA of the certificate for %s into the caBundle of %s, or have it injected", q.Host, registrations(hooks))
+	if issuance := q.issuance(); issuance != nil {
+		advice = byHand("annotate %s with %s: %s/%s", registrations(hooks), snapshot.InjectFromCertificate, issuance.Namespace, issuance.Name)
+	} else if q.snap.Platform.OpenShift && q.openShiftSecret() != "" {
+		advice = byHand(`annotate %s with %s: "true"`, registrations(hooks), snapshot.OpenShiftInject)
+	}
+	return f.breaking(hooks).warningIf(!certain).repairedBy(advice)
+}
+
+func (q forecast) injection() *Finding {
+	hooks := q.untrusting(func(h *snapshot.Hook) bool { return q.injectionFault(h) != "" })
+	if len(hooks) == 0 {
+		return nil
+	}
+	f := found("The caBundle of %s waits for an injection that the release does not bring about.", registrations(hooks))
+	for _, hook := range hooks {
+		f.because("%s", q.injectionFault(hook))
+	}
+	// A CA that is kept apart from the release signs a certificate that the release
+	// does not sign itself.
+	apart := !slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool {
+		in, name, _ := strings.Cut(h.Meta.Annotations[snapshot.InjectFromCertificate]+h.Meta.Annotations[snapshot.InjectFromSecret], "/")
+		ours := q.issuance()
+		return in == "" || name == "" || q.selfSigned(ours) || ours != nil && (ours.Name == name || ours.Namespace == in)
+	})
+	return q.distrust(f, hooks).warningIf(apart)
+}
+
+// unfilled is the finding about a caBundle with no certificate in it.
+func (q forecast) unfilled(hooks []*snapshot.Hook, format string) *Finding {
+	if len(hooks) == 0 {
+		return nil
+	}
+	f := q.distrust(found(format, registrations(hooks)), hooks)
+	if f.Severity != Warning {
+		f.because("no annotation asks for a CA, and no workload of the release may write %s", registrations(hooks))
+	}
+	return f
+}
+
+func (q forecast) bundleInvalid() *Finding {
+	return q.unfilled(q.untrusting(func(h *snapshot.Hook) bool { return q.unparsable(h) && q.injectionFault(h) == "" }),
+		"The caBundle of %s is not a certificate in PEM, and nothing will replace it.")
+}
+
+func (q forecast) bundleMissing() *Finding {
+	return q.unfilled(q.untrusting(func(h *snapshot.Hook) bool { return h.CABundle.Empty() && q.injectionFault(h) == "" }),
+		"The caBundle of %s is empty, and nothing will fill it.")
+}
+
+func (q forecast) bundleStale() *Finding {
+	hooks := q.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) > 0 && q.injectionFault(h) == "" })
+	if len(hooks) == 0 {
+		return nil
+	}
+	ca := hooks[0].CABundle.Certs[0]
+	f := found("The caBundle of %s will not verify the certificate of %s.", registrations(hooks), q.subject()).
+		because("it holds CA %s, valid from %s to %s", ca.Subject, date(ca.NotBefore), date(ca.NotAfter))
+	switch {
+	case q.chain != nil && lineage(q.chain[0], q.chain[1:], hooks[0].CABundle.Certs) != nil:
+		return nil // The CA is the right one, and an earlier cause has said what ails it.
+	case q.chain != nil:
+		f.because("%s was issued by %s, with another key", q.origin, q.chain[0].Issuer).warningIf(q.store.mount == nil)
+	case q.selfSigned(q.issuance()):
+		f.because("Certificate %s will sign itself, with a new key", q.issuance().Name)
+	}
+	return q.distrust(f, hooks)
+}

@@ -1,0 +1,157 @@
+// Package manifest reads a release that is not installed yet, as YAML or JSON,
+// into a Snapshot.
+//
+// Its errors name a file, a line and a field. They never quote a value, because
+// any value may be a Secret's.
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The limits on one release. Each is many times what real ones reach.
+const (
+	// MaxBytes bounds all files together.
+	MaxBytes = 64 << 20
+	// MaxDocuments bounds the documents of all files together.
+	MaxDocuments = 100_000
+	// MaxEntries bounds the lines and commas of one document, and with them the
+	// memory that it takes.
+	MaxEntries = 2_000_000
+	// MaxDepth bounds the nesting of a document.
+	MaxDepth = 200
+	// MaxAliased bounds the bytes that all YAML aliases together stand for.
+	MaxAliased = 16 << 20
+)
+
+// Stdin is the name of the File that was read from standard input.
+const Stdin = "<stdin>"
+
+var errTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB", MaxBytes>>20)
+
+// File is one file of a release, in UTF-8 or, with a byte order mark, UTF-16.
+type File struct {
+	// Name is what findings and errors call it.
+	Name string
+	Data []byte
+}
+
+// Load reads files, directories and, for the path "-", stdin. Of a directory and
+// those below it, it takes the .yaml, .yml and .json files that are not hidden.
+func Load(ctx context.Context, paths []string, stdin io.Reader) ([]File, error) {
+	var names []string
+	var size int64
+	for _, path := range paths {
+		if path == "-" {
+			names = append(names, path)
+			continue
+		}
+		// Sizes come first, so that too much is refused before any of it is read.
+		err := walk(ctx, path, func(name string, info fs.FileInfo) error {
+			names = append(names, name)
+			if size += info.Size(); size > MaxBytes {
+				return fmt.Errorf("%s: %w", name, errTooLarge)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	files, room := make([]File, len(names)), MaxBytes
+	for i, name := range names {
+		var err error
+		if files[i], err = read(name, stdin, room); err != nil {
+			return nil, err
+		}
+		room -= len(files[i].Data)
+	}
+	return files, ctx.Err()
+}
+
+func walk(ctx context.Context, root string, visit func(string, fs.FileInfo) error) error {
+	info, err := os.Stat(root)
+	switch {
+	case err != nil && strings.Contains(root, "://"):
+		return errors.New("a URL is not fetched; download it, or pipe it to -f -")
+	case err != nil:
+		return unreadable(root, err)
+	case !info.IsDir():
+		return visit(root, info)
+	}
+	found := false
+	// The separator makes the walk follow a root that is a symbolic link.
+	start := root + string(filepath.Separator)
+	err = filepath.WalkDir(start, func(name string, entry fs.DirEntry, err error) error {
+		hidden := name != start && strings.HasPrefix(filepath.Base(name), ".")
+		switch {
+		case err != nil:
+			return unreadable(name, err)
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			return ctx.Err()
+		}
+		info, err := os.Stat(name)
+		if err != nil {
+			return unreadable(name, err)
+		}
+		if !info.Mode().IsRegular() {
+			return nil
+		}
+		found = true
+		return visit(name, info)
+	})
+	if err == nil && !found {
+		return fmt.Errorf("%s holds no .yaml, .yml or .json file", root)
+	}
+	return err
+}
+
+func read(name string, from io.Reader, room int) (File, error) {
+	if name == "-" {
+		name = Stdin
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return File{}, unreadable(name, err)
+		}
+		defer file.Close()
+		from = file
+	}
+	if from == nil {
+		return File{}, errors.New("there is no standard input to read")
+	}
+	data, err := io.ReadAll(io.LimitReader(from, int64(room)+1))
+	if err != nil {
+		return File{}, unreadable(name, err)
+	}
+	if len(data) > room {
+		return File{}, fmt.Errorf("%s: %w", name, errTooLarge)
+	}
+	return File{Name: name, Data: data}, nil
+}
+
+func unreadable(name string, err error) error {
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		err = path.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", name, err)
+}
+
+// Error is a fault in a file that keeps it from being read.
+type Error struct {
+	File    string
+	Line    int
+	Problem string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Problem) }

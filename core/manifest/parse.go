@@ -1,0 +1,225 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/tenterhook/tenterhook/core/internal/pace"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// Options says where and how a release will be installed.
+type Options struct {
+	// Namespace is for the objects that name none. When it is empty, they are taken
+	// to go where the hooks look for them.
+	Namespace string
+	// OpenShift says that OpenShift's service CA will act on its annotations.
+	OpenShift bool
+	// Hooks names the configurations, CRDs and APIServices to examine, when not all.
+	// Names that nothing has end up in the Snapshot's NotFound.
+	Hooks []string
+}
+
+// Parse reads files as one release. Of an object that is written twice the last
+// stands, as it would after kubectl apply. A fault in a file is an [*Error].
+func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapshot, error) {
+	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
+		return nil, fmt.Errorf("%q is not the name of a namespace", options.Namespace)
+	}
+	objects, err := collect(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	snap := &snapshot.Snapshot{Taken: time.Now().UTC()}
+	namespace := options.Namespace
+	if namespace == "" {
+		namespace = guessNamespace(objects, snap)
+	}
+	objects = place(objects, namespace)
+	assemble(snap, objects)
+	// A release that asks for cert-manager is taken to be installed beside it.
+	snap.Platform = snapshot.Platform{CertManager: true, OpenShift: options.OpenShift}
+	narrow(snap, objects, options.Hooks)
+	snap.Settle()
+	return snap, nil
+}
+
+// batch is how many documents are held as trees at a time.
+const batch = 64
+
+func collect(ctx context.Context, files []File) ([]object, error) {
+	documents, err := split(files)
+	if err != nil {
+		return nil, err
+	}
+	var c collector
+	var limits gauge
+	for some := range slices.Chunk(documents, batch) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		pace.Each(runtime.GOMAXPROCS(0), some, (*document).parse)
+		for _, d := range some {
+			if err := cmp.Or(d.err, limits.check(d)); err != nil {
+				return nil, err
+			}
+			for _, root := range d.roots {
+				if err := c.take(d, root, metav1.TypeMeta{}); err != nil {
+					return nil, err
+				}
+			}
+			d.roots = nil
+		}
+	}
+	// A renderer that failed in a pipe must not pass for a healthy release.
+	switch {
+	case c.seen > 0:
+		return c.objects, nil
+	case len(files) == 1:
+		return nil, fmt.Errorf("%s holds no Kubernetes object", files[0].Name)
+	}
+	return nil, errors.New("the files hold no Kubernetes object")
+}
+
+// guessNamespace finds the namespace that the release was rendered for, and says
+// so where a hook depends on it. A CRD's word counts least: Helm does not template
+// them.
+func guessNamespace(objects []object, snap *snapshot.Snapshot) string {
+	var registered snapshot.Snapshot
+	homeless := map[string]bool{}
+	for _, o := range objects {
+		if !o.namespaced {
+			registered.Add(o.Object, nil)
+		} else if o.kind == "Service" && o.GetNamespace() == "" {
+			homeless[o.GetName()] = true
+		}
+	}
+	guess, best := metav1.NamespaceDefault, 0
+	for _, hook := range registered.Hooks {
+		if hook.Service == nil || hook.Service.Namespace == "" {
+			continue
+		}
+		weight := 1
+		if hook.CRD == nil {
+			weight++
+		}
+		if homeless[hook.Service.Name] {
+			weight += 2
+		}
+		if weight > best {
+			guess, best = hook.Service.Namespace, weight
+		}
+	}
+	if best > 2 {
+		snap.Miss(snapshot.Unchecked{
+			What:   "whether the hooks name the namespace that the release goes into",
+			Reason: "its Service names none, so " + guess + " is assumed; pass -n NAMESPACE", Skipped: true,
+		})
+	}
+	return guess
+}
+
+// place gives each object its namespace, and drops those that a later one replaces.
+func place(objects []object, namespace string) []object {
+	last := map[[3]string]metav1.Object{}
+	identity := func(o object) [3]string { return [3]string{o.kind, o.GetNamespace(), o.GetName()} }
+	for _, o := range objects {
+		if o.namespaced {
+			o.SetNamespace(cmp.Or(o.GetNamespace(), namespace))
+		} else {
+			o.SetNamespace("")
+		}
+		last[identity(o)] = o.Object
+	}
+	return slices.DeleteFunc(objects, func(o object) bool { return last[identity(o)] != o.Object })
+}
+
+func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
+
+func assemble(snap *snapshot.Snapshot, objects []object) {
+	release := &snapshot.Release{Grants: map[string][]snapshot.Grant{}, Promised: map[string]bool{}, SelfSigned: map[string]bool{}}
+	rbac := authority{roles: map[string]*rbacv1.ClusterRole{}, accounts: map[string]bool{}}
+	issuers := map[string]*issuer{}
+	var certificates []*certificate
+	for _, each := range objects {
+		switch o := each.Object.(type) {
+		case *rbacv1.ClusterRole:
+			rbac.roles[keyOf(o)] = o
+		case *rbacv1.RoleBinding:
+			rbac.bindings = append(rbac.bindings, o)
+		case *corev1.ServiceAccount:
+			rbac.accounts[keyOf(o)] = true
+		case *issuer:
+			issuers[keyOf(o)] = o
+		case *certificate:
+			certificates = append(certificates, o)
+			snap.Add(o.untyped(), each.source)
+		case *promise:
+			for _, name := range o.secrets {
+				release.Promised[o.Namespace+"/"+name] = true
+			}
+		case *runner:
+			kind, pod := strings.TrimPrefix(each.kind, "Cron"), &o.Spec.Template.Spec
+			pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
+			snap.AddRunner(kind, o, ptr.Deref(o.Spec.Replicas, 1), &o.Spec.Template, o.secrets(kind), each.source)
+		case *corev1.Service:
+			// The controller adds these labels, so no template has them.
+			delete(o.Spec.Selector, appsv1.StatefulSetPodNameLabel)
+			delete(o.Spec.Selector, appsv1.PodIndexLabel)
+			snap.Add(o, each.source)
+		default:
+			snap.Add(o, each.source)
+		}
+	}
+	for _, c := range certificates {
+		ref, namespace := c.Spec.IssuerRef, c.Namespace
+		if ref.Kind == "ClusterIssuer" {
+			namespace = ""
+		}
+		switch found := issuers[namespace+"/"+ref.Name]; {
+		case cmp.Or(ref.Group, certManager) != certManager:
+		case found != nil:
+			release.SelfSigned[keyOf(c)] = found.Spec.SelfSigned != nil
+		case namespace != "":
+			snap.Namespace(namespace).Issuance(c.Name).NotReady = "its Issuer " + ref.Name + " is not in the manifests"
+		}
+	}
+	snap.Complete(release)
+	rbac.confer(release)
+}
+
+// narrow makes bystanders of the hooks that were not asked about.
+func narrow(snap *snapshot.Snapshot, objects []object, asked []string) {
+	if len(asked) == 0 {
+		return
+	}
+	wanted := map[string]bool{}
+	for _, name := range asked {
+		// kubectl prints objects as KIND/NAME, and people paste that.
+		wanted[path.Base(name)] = true
+		if !slices.ContainsFunc(objects, func(o object) bool {
+			return o.GetName() == path.Base(name) && slices.Contains(hookKinds, snapshot.HookKind(o.kind))
+		}) {
+			snap.NotFound = append(snap.NotFound, name)
+		}
+	}
+	for _, hook := range snap.Hooks {
+		hook.Bystander = !wanted[hook.Object]
+	}
+}
+
+var hookKinds = []snapshot.HookKind{snapshot.Validating, snapshot.Mutating, snapshot.Conversion, snapshot.Aggregated}

@@ -1,0 +1,114 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// authority is a release's RBAC. Its maps are keyed by NAMESPACE/NAME, with no
+// namespace for what is cluster-wide.
+type authority struct {
+	roles    map[string]*rbacv1.ClusterRole
+	accounts map[string]bool
+	bindings []*rbacv1.RoleBinding
+}
+
+var (
+	everything = []string{rbacv1.VerbAll}
+	editing    = []rbacv1.PolicyRule{{Verbs: everything, APIGroups: []string{"", "apps"}, Resources: everything}}
+
+	// builtInRoles is as much of every cluster's roles as bears on certificates.
+	builtInRoles = map[string][]rbacv1.PolicyRule{
+		"/cluster-admin": {{Verbs: everything, APIGroups: everything, Resources: everything}},
+		"/admin":         editing,
+		"/edit":          editing,
+		"/view":          nil,
+		"kube-system/extension-apiserver-authentication-reader": nil,
+	}
+)
+
+// rules returns those of a role, and whether the role is known.
+func (a *authority) rules(key string) ([]rbacv1.PolicyRule, bool) {
+	role := a.roles[key]
+	if role == nil {
+		rules, known := builtInRoles[key]
+		return rules, known || strings.HasPrefix(key, "/system:")
+	}
+	if aggregation := role.AggregationRule; aggregation != nil {
+		role.AggregationRule = nil // It is resolved once, which also ends a cycle.
+		for otherKey, other := range a.roles {
+			selects := func(selector metav1.LabelSelector) bool { return snapshot.Matches(&selector, other.Labels) }
+			if other != role && other.Namespace == "" && slices.ContainsFunc(aggregation.ClusterRoleSelectors, selects) {
+				rules, _ := a.rules(otherKey)
+				role.Rules = append(role.Rules, rules[:min(len(rules), max(0, maxRules-len(role.Rules)))]...)
+			}
+		}
+	}
+	return role.Rules, true
+}
+
+// maxRules keeps roles that aggregate each other from doubling without end.
+const maxRules = 10_000
+
+// confer works out what each workload may do. Its Rights stay nil when some of
+// them must come from outside the manifests.
+func (a *authority) confer(release *snapshot.Release) {
+	// Both are keyed by the name of a user or a group.
+	grants, doubtful := map[string][]snapshot.Grant{}, map[string]bool{}
+	for _, binding := range a.bindings {
+		key := "/" + binding.RoleRef.Name
+		if binding.RoleRef.Kind == "Role" {
+			key = binding.Namespace + key
+		}
+		rules, known := a.rules(key)
+		for _, subject := range binding.Subjects {
+			name := subject.Name
+			if subject.Kind == rbacv1.ServiceAccountKind {
+				name = userOf(cmp.Or(subject.Namespace, binding.Namespace), name)
+			}
+			grants[name] = append(grants[name], snapshot.Grant{Namespace: binding.Namespace, Rules: rules})
+			doubtful[name] = doubtful[name] || !known
+		}
+	}
+	for _, w := range release.Workloads {
+		account := w.Template.ServiceAccount
+		user, key := userOf(w.Namespace, account), w.Namespace+"/"+account
+		if _, done := release.Grants[key]; !done {
+			release.Grants[key] = slices.Concat(grants[user], grants["system:serviceaccounts:"+w.Namespace], grants["system:serviceaccounts"])
+		}
+		if !doubtful[user] && (account == "default" || a.accounts[key] || len(grants[user]) > 0) {
+			w.Rights = rightsOf(release.Grants[key])
+		}
+	}
+}
+
+func userOf(namespace, account string) string {
+	return "system:serviceaccount:" + namespace + ":" + account
+}
+
+// rightsOf says whether grants reach any Secret and any registration at all.
+func rightsOf(grants []snapshot.Grant) *snapshot.Rights {
+	anyOf := func(values []string, wanted ...string) bool {
+		return slices.ContainsFunc(values, func(value string) bool { return value == rbacv1.VerbAll || slices.Contains(wanted, value) })
+	}
+	var registrations []string
+	for _, kind := range hookKinds {
+		registrations = append(registrations, kind.Resource().Resource)
+	}
+	var rights snapshot.Rights
+	for _, grant := range grants {
+		for _, rule := range grant.Rules {
+			if anyOf(rule.Verbs, "create", "update", "patch") {
+				rights.Secrets = rights.Secrets || anyOf(rule.Resources, "secrets")
+				rights.Registrations = rights.Registrations || grant.Namespace == "" && anyOf(rule.Resources, registrations...)
+			}
+		}
+	}
+	return &rights
+}

@@ -1,0 +1,82 @@
+package manifest
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// runner is an object that runs pods: a Deployment, a Job, a bare Pod, or a custom
+// resource that is written like them.
+type runner struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Replicas    *int32                 `json:"replicas"`
+		Template    corev1.PodTemplateSpec `json:"template"`
+		JobTemplate *runner                `json:"jobTemplate"`
+	} `json:"spec"`
+}
+
+// runner returns nil for an object that runs no pods during an install.
+func (d *document) runner(gvk schema.GroupVersionKind, node *yaml.Node) (metav1.Object, error) {
+	var r runner
+	var err error
+	builtIn := !strings.Contains(gvk.Group, ".")
+	switch {
+	case builtIn && gvk.Kind == "Pod":
+		var pod corev1.Pod
+		err = d.decode(gvk.Kind, node, &pod)
+		r.ObjectMeta, r.Spec.Template = pod.ObjectMeta, corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	case builtIn && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"}, gvk.Kind):
+		err = d.decode(gvk.Kind, node, &r)
+		if each := r.Spec.JobTemplate; each != nil {
+			r.Spec.Template = each.Spec.Template
+		}
+		if err == nil && len(r.Spec.Template.Spec.Containers) == 0 {
+			err = d.fault(node.Line, "the %s has no containers; is it cut short, or a patch?", gvk.Kind)
+		}
+	case find(node, "spec", "template", "spec", "containers") == nil:
+		return nil, nil
+	default:
+		// A custom resource follows its own schema, so one that does not fit is no fault.
+		if fits := d.decode(gvk.Kind, node, &r) == nil; !fits {
+			return nil, nil
+		}
+	}
+	// In a listing of a cluster, these repeat their controller.
+	copied := (gvk.Kind == "Pod" || gvk.Kind == "ReplicaSet") && len(r.OwnerReferences) > 0
+	hook := r.Annotations["helm.sh/hook"]
+	if err != nil || copied || hook != "" && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade") {
+		return nil, err
+	}
+	return &r, nil
+}
+
+var secretFlag = regexp.MustCompile(`(?i)-secret-?name[= ]([a-z0-9][a-z0-9.-]*)(?:\s|$)`)
+
+// job is the kind under which a Snapshot keeps what runs to its end.
+const job = "Job"
+
+// secrets lists the Secrets that a server may take its certificate from, or that a
+// Job may put one into.
+func (r *runner) secrets(kind string) []string {
+	var names []string
+	spec := &r.Spec.Template.Spec
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, match := range secretFlag.FindAllStringSubmatch(strings.Join(slices.Concat(container.Command, container.Args), " "), -1) {
+			names = append(names, match[1])
+		}
+		for _, variable := range container.Env {
+			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil && kind != job {
+				names = append(names, from.SecretKeyRef.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
