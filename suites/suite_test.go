@@ -21,6 +21,7 @@ var runner harness.Runner
 
 func TestCatalogue(t *testing.T) {
 	runner = setting.Runner(t)
+	runner.Report = keepResult
 	config, _ := GinkgoConfiguration()
 	config.LabelFilter = cmp.Or(config.LabelFilter, os.Getenv("TENTERHOOK_LABEL"))
 	config.FailOnEmpty = true
@@ -35,4 +36,6 @@ var _ = SynchronizedBeforeSuite(
 
 var _ = Describe("the catalogue", func() {
 	specs.Scenarios(func() harness.Runner { return runner }, scenarios.All()...)
+
+	AfterEach(func() { expectExplained(CurrentSpecReport().LeafNodeText) })
 })

@@ -70,14 +70,13 @@ func readNames(c *cursor, m *Match) bool {
 		if strings.Trim(name, ".") != "" {
 			m.Names = append(m.Names, name)
 		}
-		if c.take(",") {
-			c.take("...")
-			c.take(",")
-		} else if !c.inCall {
-			return false
-		} else {
-			break
+		if !c.take(",") {
+			// Cut short, which outside a call may as well be prose.
+			m.add(nameClue(m))
+			return c.inCall
 		}
+		c.take("...")
+		c.take(",")
 		if rest := *c; rest.take("not") && !nameByte(rest.peek()) && !cutName(rest) {
 			break
 		}

@@ -78,7 +78,8 @@ func readConversion(c *cursor, m *Match) bool {
 func readHookURL(c *cursor, m *Match) bool {
 	host, rest := c.url()
 	ours := c.inCall && !c.relayed
-	if !ours && !(strings.HasSuffix(host, ".svc") && strings.Contains(rest, "?timeout=") && !strings.HasPrefix(host, "kubernetes.default.")) {
+	hookLike := strings.HasSuffix(host, ".svc") && host != "kubernetes.default.svc" && strings.Contains(rest, "?timeout=")
+	if !ours && !hookLike {
 		return false
 	}
 	m.setHost(host)

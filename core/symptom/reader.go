@@ -198,6 +198,12 @@ func breaksEntry(text string, from, to int) bool {
 	return false
 }
 
+// leadIn holds the words that come before a telling phrase in its own error.
+var leadIn = map[string]bool{
+	"error": true, "tls": true, "failed": true, "to": true, "verify": true, "x": true, "certificate": true, "http": true,
+	"first": true, "record": true, "specifies": true, "an": true, "no": true, "service": true, "port": true,
+}
+
 // concernsHook reports whether an error outside any call is worth explaining:
 // its entry speaks of a webhook, or it was pasted with nothing before it. The
 // same words from an image pull or a kubeconfig are none of ours.
@@ -214,7 +220,7 @@ func concernsHook(c *cursor) bool {
 		return true
 	}
 	for word := range strings.FieldsFuncSeq(entry, func(r rune) bool { return r < 'a' || r > 'z' }) {
-		if !strings.Contains(" error tls failed to verify x certificate http first record specifies an no service port ", " "+word+" ") {
+		if !leadIn[word] {
 			return false
 		}
 	}
