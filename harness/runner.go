@@ -287,6 +287,9 @@ func (r *run) start(ctx context.Context, flags map[string]string) (Cluster, erro
 
 func (r *run) release(ctx context.Context, cluster Cluster, results []Result) error {
 	if r.Keep == nil || ctx.Err() != nil {
+		if ctx.Err() != nil || !cluster.Supports(scenarios.Disposable) {
+			r.say("Cleaning up") // Someone is waiting for this, or it is slow.
+		}
 		return Close(ctx, cluster)
 	}
 	r.mu.Lock()
