@@ -187,7 +187,7 @@ func (p *Prober) dryCreate(ctx context.Context, request snapshot.Request) error 
 			// The API server holds a POST to a new CRD for two seconds, but not an apply.
 			create = p.api.Request(http.MethodPatch, queryOf(request), name).SetHeader("Content-Type", string(types.ApplyYAMLPatchType))
 		}
-		return none, create.Param("dryRun", metav1.DryRunAll).Param("fieldManager", probeName).Body(sample(request, name)).Do(ctx).Error()
+		return none, create.Param("dryRun", metav1.DryRunAll).Param("fieldManager", probeName).Body(Sample(request, name)).Do(ctx).Error()
 	})
 	return err
 }

@@ -169,7 +169,7 @@ func newReview(hook *snapshot.Hook, subject snapshot.Request) review {
 			UID: r.uid, Kind: kind, RequestKind: &kind, Resource: resource, RequestResource: &resource,
 			Namespace: subject.Namespace, Name: probeName, Operation: admissionv1.Create, DryRun: ptr.To(true),
 			UserInfo: authenticationv1.UserInfo{Username: probeName},
-			Object:   runtime.RawExtension{Raw: sample(subject, probeName)},
+			Object:   runtime.RawExtension{Raw: Sample(subject, probeName)},
 			Options:  runtime.RawExtension{Raw: []byte(`{"apiVersion":"meta.k8s.io/v1","kind":"CreateOptions","dryRun":["All"]}`)},
 		}}
 	}

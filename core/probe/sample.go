@@ -15,14 +15,16 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// familiar are the kinds of which we can write a valid object, cheapest first.
-var familiar = []snapshot.Request{
-	{Version: "v1", Resource: "configmaps", Kind: "ConfigMap", Namespace: metav1.NamespaceDefault},
-	{Version: "v1", Resource: "serviceaccounts", Kind: "ServiceAccount", Namespace: metav1.NamespaceDefault},
-	{Version: "v1", Resource: "secrets", Kind: "Secret", Namespace: metav1.NamespaceDefault},
-	{Version: "v1", Resource: "pods", Kind: "Pod", Namespace: metav1.NamespaceDefault},
-	{Version: "v1", Resource: "services", Kind: "Service", Namespace: metav1.NamespaceDefault},
-	{Group: "apps", Version: "v1", Resource: "deployments", Kind: "Deployment", Namespace: metav1.NamespaceDefault},
+// Familiar lists the kinds of which we can write a valid object, cheapest first.
+func Familiar() []snapshot.Request {
+	return []snapshot.Request{
+		{Version: "v1", Resource: "configmaps", Kind: "ConfigMap", Namespace: metav1.NamespaceDefault},
+		{Version: "v1", Resource: "serviceaccounts", Kind: "ServiceAccount", Namespace: metav1.NamespaceDefault},
+		{Version: "v1", Resource: "secrets", Kind: "Secret", Namespace: metav1.NamespaceDefault},
+		{Version: "v1", Resource: "pods", Kind: "Pod", Namespace: metav1.NamespaceDefault},
+		{Version: "v1", Resource: "services", Kind: "Service", Namespace: metav1.NamespaceDefault},
+		{Group: "apps", Version: "v1", Resource: "deployments", Kind: "Deployment", Namespace: metav1.NamespaceDefault},
+	}
 }
 
 // admissionRequests lists kinds that a hook is asked about, those of which a
@@ -34,7 +36,7 @@ func admissionRequests(ctx context.Context, cluster *api.Client, hook *snapshot.
 	asked := func(r snapshot.Request) bool {
 		return hook.Admits(r, admissionv1.Create) || hook.Admits(r, admissionv1.Update)
 	}
-	requests := snapshot.Filter(familiar, asked)
+	requests := snapshot.Filter(Familiar(), asked)
 	for _, rule := range hook.Admission.Rules {
 		for _, group := range rule.APIGroups {
 			if len(requests) >= maxAttempts || group == "*" {
@@ -58,16 +60,16 @@ func admissionRequests(ctx context.Context, cluster *api.Client, hook *snapshot.
 		}
 	}
 	for i := range requests {
-		requests[i].Labels = labelsFor(hook.Admission.ObjectSelector)
+		requests[i].Labels = LabelsFor(hook.Admission.ObjectSelector)
 		if requests[i].Resource == "namespaces" {
-			requests[i].Labels = labelsFor(hook.Admission.ObjectSelector, hook.Admission.NamespaceSelector)
+			requests[i].Labels = LabelsFor(hook.Admission.ObjectSelector, hook.Admission.NamespaceSelector)
 		}
 	}
 	return requests
 }
 
-// labelsFor returns labels that the selectors select.
-func labelsFor(selectors ...*metav1.LabelSelector) map[string]string {
+// LabelsFor returns labels that the selectors select.
+func LabelsFor(selectors ...*metav1.LabelSelector) map[string]string {
 	labels := map[string]string{}
 	for _, selector := range selectors {
 		if selector == nil {
@@ -97,8 +99,8 @@ var sampleSpecs = map[schema.GroupResource]json.RawMessage{
 		`"template":{"metadata":{"labels":{"app":"probe"}},"spec":` + samplePod + `}}`),
 }
 
-// sample writes the smallest object of a request's kind.
-func sample(request snapshot.Request, name string) []byte {
+// Sample writes the smallest object of a request's kind.
+func Sample(request snapshot.Request, name string) []byte {
 	object, _ := json.Marshal(struct { // Plain data.
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`

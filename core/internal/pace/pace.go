@@ -9,18 +9,24 @@ import (
 
 // patience is how long a call counts against the width. One that takes longer
 // is waiting on something hung, and costs the API server next to nothing.
-const patience = 50 * time.Millisecond
+const patience = 200 * time.Millisecond
+
+// overdraft bounds the calls that are waited for at once, as a multiple of the
+// width, in case it is the API server that is slow.
+const overdraft = 6
 
 // Each calls f for every item and returns when all calls have. At most width
 // calls are young at once, so that forty hung ones take about as long as one.
 func Each[T any](width int, items []T, f func(T)) {
 	var calls sync.WaitGroup
-	slots := make(chan struct{}, width)
+	slots, running := make(chan struct{}, width), make(chan struct{}, width*overdraft)
 	for _, item := range items {
+		running <- struct{}{}
 		slots <- struct{}{}
 		release := sync.OnceFunc(func() { <-slots })
 		timer := time.AfterFunc(patience, release)
 		calls.Go(func() {
+			defer func() { <-running }()
 			defer release()
 			defer timer.Stop()
 			f(item)
