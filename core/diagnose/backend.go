@@ -13,8 +13,12 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
-// startingTime is how long a pod with nothing against it may take to get ready.
-const startingTime = 5 * time.Minute
+const (
+	// startingTime is how long a pod with nothing against it may take to get ready.
+	startingTime = 5 * time.Minute
+	// rootCATime is how long it may wait for its namespace's root CA.
+	rootCATime = 30 * time.Second
+)
 
 var backendStarting = &Cause{
 	ID: BackendStarting, Family: Backend,
@@ -64,9 +68,11 @@ func (q *inquiry) trouble(pod *snapshot.Pod) string {
 		}
 	}
 	for _, notice := range pod.Notices {
-		// Events outlive their cause, and a cache that is slow to fill is none.
+		// Events outlive their cause, and a new namespace gets its root CA a moment late.
 		secret := q.Namespace.Secret(notice.Secret)
-		if !pod.Running() && mountFailure.MatchString(notice.Text) && notice.Symptom != symptom.RootCAMissing && (secret == nil || secret.Absent) {
+		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && q.snap.Taken.Sub(pod.Created) < rootCATime &&
+			!q.mayBlock(rootCAWrite, &snapshot.Workload{Meta: pod.Meta})
+		if !pod.Running() && mountFailure.MatchString(notice.Text) && !passing {
 			return "cannot mount a volume: " + notice.Text
 		}
 	}

@@ -66,6 +66,7 @@ func newInquiry(snap *snapshot.Snapshot, backend *snapshot.Backend, answers plan
 			}
 		}
 		q.endpoints = q.Endpoints()
+		slices.SortStableFunc(q.workloads, func(a, b *snapshot.Workload) int { return q.claim(b) - q.claim(a) })
 	}
 	for _, pod := range q.endpoints {
 		if handshake := q.Answer(pod); handshake != nil {

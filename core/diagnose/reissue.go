@@ -20,6 +20,8 @@ func (q *inquiry) reissue() plan.Plan {
 	switch {
 	case s == nil:
 		return byHand("give the server a new certificate for %s, and put its CA in the caBundle of %s", q.Host, registrations(q.Hooks))
+	case len(q.answered) == 0 && len(q.endpoints) > 0 && len(q.workloadNames()) > 1:
+		return byHand("check the selector of Service %s, which takes in several workloads, before replacing the certificate in Secret %s", q.Name, s.Name)
 	case q.issuance() != nil:
 		return q.reissueByCertManager(q.issuance())
 	case q.snap.Platform.OpenShift && q.openShiftSecret() == s.Name:

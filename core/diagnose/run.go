@@ -21,7 +21,7 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 		}
 		// Two Services of one workload fail together, and have one repair.
 		twin := slices.IndexFunc(result.Findings, func(f Finding) bool {
-			return f.Cause == finding.Cause && len(f.Plan.Changes) > 0 && reflect.DeepEqual(f.Plan, finding.Plan)
+			return f.Cause == finding.Cause && len(f.Plan.Changes) > 0 && reflect.DeepEqual(f.Plan.Changes, finding.Plan.Changes)
 		})
 		if twin < 0 {
 			result.Findings = append(result.Findings, *finding)
@@ -59,7 +59,8 @@ func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
 	var suspects []snapshot.Suspect
 	for _, backend := range snap.Backends() {
 		q := newInquiry(snap, backend, plan.Answers{})
-		if q.conclude() == nil {
+		// With no handshake, only a closer look tells whose the pods are.
+		if q.conclude() == nil && (len(q.answered) > 0 || len(q.workloadNames()) < 2) {
 			continue
 		}
 		itself := len(q.endpoints) > 0 && !slices.ContainsFunc(q.endpoints, func(p *snapshot.Pod) bool { return !q.answersToName(p) })

@@ -60,7 +60,11 @@ func checkForeignPods(q *inquiry) *Finding {
 		if handshake := q.Answer(pod); handshake != nil {
 			return !holder || slices.Contains(q.workloads, home) && q.claim(home) >= servesCert
 		}
-		return !holder && q.claim(home) >= holdsCert && !q.passed()
+		// A call that passed may have been lucky in its endpoint.
+		return !holder && q.claim(home) >= holdsCert && (!q.passed() || slices.ContainsFunc(pod.Spec.Mounts, func(m snapshot.Mount) bool {
+			secret := q.Namespace.Secret(m.Secret)
+			return secret != nil && q.forAnotherService(secret.Certificates())
+		}))
 	})
 	if len(foreign) == 0 {
 		return nil

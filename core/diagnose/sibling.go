@@ -45,6 +45,19 @@ func (q *inquiry) borrowed() bool {
 		(s.mount != nil || slices.Contains(q.spec().Mentions, s.Name))
 }
 
+// sharedMount names a certificate Secret that could not be read, and that both the
+// backend and a sibling mount.
+func (q *inquiry) sharedMount(sibling *snapshot.Workload) string {
+	if spec := q.spec(); spec != nil && sibling != nil {
+		for _, mount := range spec.Mounts {
+			if mount.Purpose >= snapshot.ForTLS && q.Namespace.Secret(mount.Secret) == nil && sibling.Template.Mount(mount.Secret) != nil {
+				return mount.Secret
+			}
+		}
+	}
+	return ""
+}
+
 var swappedImage = &Cause{
 	ID: SwappedImage, Family: Impostor,
 	Title:       "The workload runs a sibling's image",
@@ -62,7 +75,7 @@ func checkSwappedImage(q *inquiry) *Finding {
 		return nil
 	}
 	sibling := q.sibling(cert)
-	if sibling == nil {
+	if sibling == nil || q.sharedMount(sibling) != "" {
 		return nil
 	}
 	w, container := q.sharedImage(sibling)
@@ -164,6 +177,12 @@ var certSecretShared = &Cause{
 	Symptoms:    Weights{symptom.WrongName: 4},
 	Clues:       []symptom.Clue{symptom.SiblingName},
 	check: func(q *inquiry) *Finding {
+		if cert := q.stranger(); cert != nil && q.sharedMount(q.sibling(cert)) != "" {
+			sibling := q.sibling(cert)
+			return found("%s serves the certificate of %s, and both mount Secret %s.", q.subject(), sibling, q.sharedMount(sibling)).
+				because("the certificate is %s", validFor(cert)).
+				repairedBy(byHand("give %s a certificate Secret of its own", q.subject()))
+		}
 		if !q.borrowed() || q.working {
 			return nil
 		}

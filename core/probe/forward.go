@@ -125,8 +125,12 @@ func (p *Prober) negotiate(pod *snapshot.Pod) (httpstream.Connection, error) {
 	}
 	session, _, err := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address).
 		Dial(portforward.PortForwardProtocolV1Name)
-	if err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return session, err
+	if err == nil {
+		return session, nil
+	}
+	// The dialer flattens the API server's status into text.
+	if strings.Contains(err.Error(), " is forbidden: ") {
+		return nil, apierrors.NewForbidden(corev1.Resource("pods/portforward"), pod.Name, err)
 	}
 	if websocket, wsErr := portforward.NewSPDYOverWebsocketDialerForStreaming(address, p.config); wsErr == nil {
 		if session, _, wsErr = websocket.Dial(portforward.PortForwardProtocolV1Name); wsErr == nil {
