@@ -62,6 +62,7 @@ func TestOnACluster(t *testing.T) {
 	t.Run("a namesake made later", h.testNamesake)
 	t.Run("a lost reply and a killed run", h.testLostReply)
 	t.Run("blocked", h.testBlocked)
+	t.Run("runs", h.testRuns)
 }
 
 func (h host) start(t *testing.T) (harness.Cluster, kubernetes.Interface) {
