@@ -24,6 +24,8 @@ import (
 	"github.com/tenterhook/tenterhook/harness/local"
 )
 
+var onKind = os.Getenv("TENTERHOOK_BACKEND") == "kind"
+
 // host plays the user's cluster.
 type host struct {
 	Backend
@@ -34,7 +36,7 @@ type host struct {
 func TestOnACluster(t *testing.T) {
 	g := NewWithT(t)
 	var backend harness.Backend = local.Backend{}
-	if os.Getenv("TENTERHOOK_BACKEND") == "kind" {
+	if onKind {
 		backend = kind.Backend{}
 	}
 	version, err := backend.Resolve(t.Context(), os.Getenv("TENTERHOOK_KUBERNETES"))

@@ -47,6 +47,9 @@ func (h host) listing(ctx context.Context) ([]string, error) {
 }
 
 func (h host) testRuns(t *testing.T) {
+	if !onKind {
+		t.Skip("waits a minute for namespaces to go; run make test-kind")
+	}
 	before, err := h.listing(t.Context())
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	run := func(ctx context.Context, t *testing.T, list ...scenarios.Scenario) ([]harness.Result, error) {
@@ -57,7 +60,7 @@ func (h host) testRuns(t *testing.T) {
 	// A dead converter with stored objects, a dead APIService, and a hook that
 	// fails closed: each can block a clean-up.
 	awkward := []scenarios.Scenario{scenarios.HTTPConversionServer, scenarios.APIServiceStaleCABundle, scenarios.EmptyCertSecret}
-	awkward[1].Alone = false // there is nobody here to disturb
+	awkward[1].Needs = nil // there is nobody here to disturb
 
 	t.Run("passing", func(t *testing.T) {
 		results, err := run(t.Context(), t, append(awkward, scenarios.SwappedImageOnUpgrade, scenarios.NodeIPCert)...)
