@@ -61,12 +61,22 @@ remove_cgroups() {
 	done
 }
 
+# A cgroup weighs as much as one thread outside it, so a compiler would starve
+# whole clusters. Give ours the weight of the processes that it holds.
+make_cgroup() {
+	if [[ -d /sys/fs/cgroup/cpu ]]; then
+		mkdir -p "/sys/fs/cgroup/cpu/$cgroup"
+		echo 8192 >"/sys/fs/cgroup/cpu/$cgroup/cpu.shares"
+	fi
+}
+
 answers() { timeout 20 docker version >/dev/null 2>&1; }
 
 start() {
 	running && answers && return
 	stop
 	install_engine
+	make_cgroup
 	say "starting Docker"
 	exec 8>"$state/alive.lock"
 	flock 8
