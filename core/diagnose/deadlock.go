@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -40,17 +37,22 @@ func checkDeadlock(q *inquiry) *Finding {
 		if pod, notice := q.notice(symptom.RootCAMissing); pod != nil && !pod.Running() && q.deserted() && q.mayBlock(rootCAWrite, w) {
 			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, rootCA)
 			q.exempt(&c, w, hooks)
-			c.patch(plan.Object{APIVersion: "v1", Kind: "Namespace", Name: w.Namespace}, q.stamp(nil))
+			c.patch(namespaceOf(w), q.stamp(nil))
 			return f.because("pod %s: %s", pod.Name, notice.Text).repairedBy(exemptionPlan(c, w, q.Hooks))
 		}
 		switch refuser := q.refuser(w); {
+		case lacksAccount(w) && q.mayBlock(accountWrite, w):
+			f.Summary = fmt.Sprintf("%s cannot get a pod, because its own hook must first admit its ServiceAccount.", w)
+			q.exempt(&c, w, hooks)
+			c.patch(namespaceOf(w), q.stamp(nil))
+			f.because("%s: %s", w, w.Blocked.Text)
 		case refuser != nil && q.leadsBack(refuser):
 			f.because("%s: %s", w, w.Blocked.Text)
 			if !slices.Contains(hooks, refuser) {
 				hooks = append(hooks, refuser)
 			}
-		case len(pods) == 0 && w.Blocked == nil && len(hooks) > 0 && q.mayBlock(podWrite, w):
-			f.because("it has no pod, and %s fails closed on pods of namespace %s", hooks[0].Name, w.Namespace)
+		case len(pods) == 0 && w.Blocked == nil && len(hooks) > 0 && (q.mayBlock(podWrite, w) || q.mayBlock(replicaSetWrite, w) && w.Kind == "Deployment" && len(w.Revisions) == 0):
+			f.because("it has no pod, and %s fails closed on what makes one in namespace %s", hooks[0].Name, w.Namespace)
 		default:
 			continue
 		}
@@ -59,6 +61,14 @@ func checkDeadlock(q *inquiry) *Finding {
 		return f.repairedBy(exemptionPlan(c, w, hooks))
 	}
 	return nil
+}
+
+func lacksAccount(w *snapshot.Workload) bool {
+	return w.Blocked != nil && strings.Contains(w.Blocked.Text, `serviceaccount "default" not found`)
+}
+
+func namespaceOf(w *snapshot.Workload) plan.Object {
+	return plan.Object{APIVersion: "v1", Kind: "Namespace", Name: w.Namespace}
 }
 
 func exemptionPlan(c changes, w *snapshot.Workload, hooks []*snapshot.Hook) plan.Plan {
@@ -116,97 +126,4 @@ func (q *inquiry) leadsBack(hook *snapshot.Hook) bool {
 		}
 	}
 	return slices.Contains(own, hook)
-}
-
-// write is something that a controller must write before a backend can serve.
-type write struct {
-	group, resource string
-	// controller is the service account in kube-system that writes it, with {kind}
-	// for the kind of the pods' controller.
-	controller string
-	// own is CEL that holds for the backend's own object alone.
-	own string
-}
-
-var (
-	podWrite = write{"", "pods", "{kind}-controller",
-		`request.operation == "CREATE" && has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, o.name.matches("{owner}"))`}
-	rootCAWrite = write{"", "configmaps", "root-ca-cert-publisher", `request.name == "` + rootCA + `"`}
-
-	vitalWrites = []write{
-		podWrite, rootCAWrite,
-		{"apps", "replicasets", "deployment-controller", `request.name.matches("{owner}")`},
-		{"", "endpoints", "endpoint-controller", `request.name == "{service}"`},
-		{"discovery.k8s.io", "endpointslices", "endpointslice-controller",
-			`object != null && object.metadata.labels["kubernetes.io/service-name"] == "{service}"`},
-	}
-)
-
-// covers reports whether a fail-closed hook is asked about a write for a
-// workload, its match conditions aside.
-func (q *inquiry) covers(hook *snapshot.Hook, wr write, w *snapshot.Workload) bool {
-	request := snapshot.Request{Group: wr.group, Version: "v1", Resource: wr.resource, Namespace: w.Namespace}
-	if hook.FailOpen() || !hook.Admits(request, admissionv1.Create) {
-		return false
-	}
-	namespaceLabels := q.Namespace.Labels
-	if namespaceLabels == nil {
-		namespaceLabels = map[string]string{corev1.LabelMetadataName: w.Namespace}
-	}
-	objectLabels := w.PodLabels
-	if wr == rootCAWrite {
-		objectLabels = nil
-	}
-	return snapshot.Matches(hook.Admission.NamespaceSelector, namespaceLabels) && snapshot.Matches(hook.Admission.ObjectSelector, objectLabels)
-}
-
-func (q *inquiry) mayBlock(wr write, w *snapshot.Workload) bool {
-	return slices.ContainsFunc(q.dependents(q.workloads), func(h *snapshot.Hook) bool { return q.covers(h, wr, w) })
-}
-
-// blockers lists the backend's hooks that would stop a workload getting a new pod
-// while they fail. Match conditions are taken to have been written to prevent that.
-func (q *inquiry) blockers(w *snapshot.Workload) []*snapshot.Hook {
-	_, waiting := q.notice(symptom.RootCAMissing)
-	return snapshot.Filter(q.dependents(q.workloads), func(h *snapshot.Hook) bool {
-		if waiting != nil && q.covers(h, rootCAWrite, w) {
-			return true
-		}
-		return h.Admission != nil && len(h.Admission.MatchConditions) == 0 &&
-			slices.ContainsFunc(vitalWrites, func(wr write) bool { return wr != rootCAWrite && q.covers(h, wr, w) })
-	})
-}
-
-// exempt adds to each hook a match condition that lets the workload's own objects
-// pass. It rests on who writes them, never on a label that anyone could set.
-func (q *inquiry) exempt(c *changes, w *snapshot.Workload, hooks []*snapshot.Hook) {
-	kind, owner := strings.ToLower(w.Kind), "^"+strings.ReplaceAll(w.Name, ".", "[.]")
-	switch w.Kind {
-	case "Deployment":
-		kind, owner = "replicaset", owner+"-[a-z0-9]+"
-	case "DaemonSet":
-		kind = "daemon-set"
-	}
-	fill := strings.NewReplacer("{kind}", kind, "{owner}", owner+"$", "{service}", q.Service.Name)
-	name := "own-objects-of-" + w.Name
-	name = strings.TrimRight(name[:min(len(name), 63)], "-.")
-
-	for _, hook := range hooks {
-		if slices.Contains(hook.Admission.MatchConditions, name) {
-			continue
-		}
-		var clauses []string
-		for _, wr := range vitalWrites {
-			if q.covers(hook, wr, w) || wr == podWrite && hook == q.refuser(w) {
-				clauses = append(clauses, fill.Replace(fmt.Sprintf(
-					`request.resource.resource == %q && request.userInfo.username in ["system:serviceaccount:kube-system:%s", "system:kube-controller-manager"] && %s`,
-					wr.resource, wr.controller, wr.own)))
-			}
-		}
-		expression := fmt.Sprintf(`!(has(request.namespace) && request.namespace == %q && (%s))`, w.Namespace, strings.Join(clauses, " || "))
-		c.patch(hookObject(hook), plan.Edit{
-			Path: plan.Field("webhooks").Named(hook.Name).Field("matchConditions").Named(name),
-			To:   map[string]any{"name": name, "expression": expression},
-		})
-	}
 }

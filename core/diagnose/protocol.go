@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -128,7 +129,8 @@ var badResponse = &Cause{
 		// A program that satisfies the API server and not us only dislikes our review.
 		picky := slices.ContainsFunc(odd, func(h *snapshot.Hook) bool { return h.Probes.Call.Passed() })
 		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
-			if slices.Contains(q.failingWith(symptom.BadResponse), h) {
+			if slices.Contains(q.failingWith(symptom.BadResponse), h) ||
+				h.API != nil && strings.Contains(h.API.Unavailable, "bad status") && !h.Probes.Call.Passed() {
 				return true
 			}
 			return slices.Contains(odd, h) && !picky &&
@@ -142,6 +144,11 @@ var badResponse = &Cause{
 			if review := hook.Probes.Review; review.Failed() {
 				f.because("a review sent to %q gets %s", hook.Path, review.Detail)
 			}
+		}
+		if api := hooks[0].API; api != nil {
+			f.Summary = fmt.Sprintf("%s answers, but not with the discovery document of %s/%s.", q.subject(), api.Group, api.Version)
+			return f.because("the aggregator says: %s", api.Unavailable).
+				repairedBy(byHand("run a release that serves %s, and let it authenticate the API server's front proxy", hooks[0].Path))
 		}
 		return f.repairedBy(byHand("fix or upgrade the program: it must answer 200 with the request's apiVersion, kind and uid"))
 	},

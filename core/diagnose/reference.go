@@ -147,8 +147,9 @@ var orphanedRegistration = &Cause{
 			because("no other Service of that name or release verifies against the caBundle")
 		// A workload that holds the certificate is a backend that lost only its Service.
 		if home := q.home(); home != nil {
+			f.Summary = "The hook calls Service " + q.Name + ", which is gone."
 			return f.because("%s still holds a certificate for %s", home, q.Host).
-				repairedBy(byHand("create Service %s again, for the pods of %s", q.Name, home))
+				repairedBy(q.withdraw("create Service " + q.Name + " again, for the pods of " + home.String()))
 		}
 		return f.repairedBy(q.withdraw("reinstall the product that served it"))
 	},

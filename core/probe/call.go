@@ -47,11 +47,11 @@ func (p *Prober) call(ctx context.Context, b *snapshot.Backend) []snapshot.Unche
 		if hook.Probes.Call = callOf(hook, request, err); hook.Probes.Call == nil {
 			resource := schema.GroupResource{Group: request.Group, Resource: request.Resource}
 			miss := snapshot.Failed("the API server's call to "+hook.Name, err, request.Verb, resource.String(), request.Namespace)
-			if !strings.Contains(err.Error(), " cannot ") && miss.Permission != "" {
-				// Forbidden by admission or a quota, whose words may quote anything.
+			if text := err.Error(); strings.Contains(text, " denied ") || miss.Permission != "" && !strings.Contains(text, " cannot ") {
+				// Those are the words of another hook, a policy or a quota, and may quote anything.
 				miss.Permission, miss.Reason = "", "the dry run was turned away before it reached the hook"
 			}
-			miss.Skipped = errors.Is(err, errNoRequest) && b.Service != nil && b.Service.PodsKnown
+			miss.Skipped = errors.Is(err, errNoRequest)
 			misses[slices.Index(b.Hooks, hook)] = &miss
 		}
 	}
@@ -97,7 +97,9 @@ func callOf(hook *snapshot.Hook, request snapshot.Request, err error) *snapshot.
 		return call
 	}
 	match, _ := symptom.Parse(err.Error())
-	mine := hook.Admission != nil && match.Hook == hook.Name ||
+	// Webhooks of different configurations may have one name.
+	namesake := match.Service != "" && hook.Service != nil && match.Backend() != hook.Service.String() && match.Namespace != ""
+	mine := hook.Admission != nil && match.Hook == hook.Name && !namesake ||
 		hook.CRD != nil && match.Hook == "" && (match.Kind == hook.CRD.Kind || match.Symptom == symptom.UnknownVersion)
 	switch {
 	case hook.Admission != nil && (match.Via == hook.Name || mine && match.Symptom == symptom.Denied):

@@ -89,7 +89,7 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []Suspe
 		})
 		own = append(own, behind...)
 		related = append(related, Filter(all.workloads, func(w *Workload) bool { return sharesSecret(w, behind) })...)
-		if suspect.Search && !suspect.Service.Absent {
+		if suspect.Search {
 			related = append(related, neighbours(suspect, behind, all.workloads)...)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -156,9 +157,16 @@ func (h *Hook) Admits(request Request, operation admissionv1.OperationType) bool
 	return h.Admission != nil && slices.ContainsFunc(h.Admission.Rules, func(rule admissionv1.RuleWithOperations) bool {
 		scope := ptr.Deref(rule.Scope, admissionv1.AllScopes)
 		return covers(rule.Operations, operation) && covers(rule.APIGroups, request.Group) && covers(rule.APIVersions, request.Version) &&
-			(covers(rule.Resources, request.Resource) || slices.Contains(rule.Resources, "*/*") || slices.Contains(rule.Resources, request.Resource+"/*")) &&
+			slices.ContainsFunc(rule.Resources, request.within) &&
 			(scope == admissionv1.AllScopes || (scope == admissionv1.NamespacedScope) == (request.Namespace != ""))
 	})
+}
+
+// within reports whether a rule's resource, such as "pods/*", covers the request's.
+func (r Request) within(pattern string) bool {
+	resource, subresource, _ := strings.Cut(r.Resource, "/")
+	wantResource, wantSubresource, _ := strings.Cut(pattern, "/")
+	return covers([]string{wantResource}, resource) && covers([]string{wantSubresource}, subresource)
 }
 
 func covers[T ~string](values []T, value T) bool {
