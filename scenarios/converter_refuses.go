@@ -19,7 +19,8 @@ var ConverterRefuses = Scenario{
 		Text: "conversion webhook for {group}/v1beta1, Kind=Widget failed: no conversion is registered for these versions",
 	}},
 
-	Cause:    diagnose.ConversionRejected,
-	Mentions: []string{"no conversion is registered"},
+	Cause: diagnose.ConversionRejected,
+	// A converter's words may quote a stored object, so the finding only says how to see them.
+	Mentions: []string{"kubectl get widgets.v1beta2.{group}"},
 	Cure:     removeArgs("deploy an operator that knows both versions"),
 }
