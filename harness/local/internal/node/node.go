@@ -46,6 +46,7 @@ type Config struct {
 type Node struct {
 	Config
 	client             kubernetes.Interface
+	binder             kubernetes.Interface
 	kubelet, scheduler recorder
 	pods               corelisters.PodLister
 	services           corelisters.ServiceLister
@@ -97,6 +98,11 @@ func (n *Node) start(ctx, life context.Context) (err error) {
 	}
 	metadataClient, err := metadata.NewForConfig(api)
 	if err != nil {
+		return err
+	}
+	// Hooks see who asks, and may tell the scheduler from a kubelet.
+	api.Impersonate = rest.ImpersonationConfig{UserName: "system:kube-scheduler"}
+	if n.binder, err = kubernetes.NewForConfig(api); err != nil {
 		return err
 	}
 	n.kubelet = n.newRecorder(life, corev1.EventSource{Component: "kubelet", Host: network.NodeName})

@@ -36,7 +36,7 @@ func (w *worker) schedule(ctx context.Context) error {
 		}})
 	}
 	w.node.unsubscribe(w, room)
-	if err := w.pods().Bind(ctx, &corev1.Binding{
+	if err := w.node.binder.CoreV1().Pods(w.pod.Namespace).Bind(ctx, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: w.name, UID: w.uid},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node.Name},
 	}, metav1.CreateOptions{}); err != nil {

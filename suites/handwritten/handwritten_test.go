@@ -1,0 +1,143 @@
+package handwritten
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"text/template"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/tenterhook/tenterhook/core"
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/fixtures"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/harness/harnesstest"
+	"github.com/tenterhook/tenterhook/suites/internal/setting"
+)
+
+// Each install is testdata/NAME.yaml, in namespace NAME, with a configuration NAME
+// that guards ConfigMaps. An object of kind Pause waits for the namespace's root
+// CA and its Deployments.
+var installs = map[string]diagnose.ID{
+	"statefulset":   diagnose.CertSecretMissing,
+	"daemonset":     diagnose.CertSecretInvalid,
+	"bare-pod":      diagnose.CertSecretMissing,
+	"host-network":  diagnose.KubeletPortClash,
+	"guards-all":    diagnose.SelfDeadlock,
+	"guards-itself": diagnose.CertNameMismatch,
+	"two-services":  diagnose.CertNameMismatch,
+	"no-account":    diagnose.SelfDeadlock,
+}
+
+// TestInstalls runs on the back end that TENTERHOOK_BACKEND names.
+func TestInstalls(t *testing.T) {
+	runner := setting.Runner(t)
+	cluster := harnesstest.Cluster(t, runner.Backend, runner.Kubernetes)
+	client, err := kube.New(cluster.RESTConfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var side sync.WaitGroup
+	defer side.Wait()
+	for name, cause := range installs {
+		// t.Parallel would allow only one for each core, and they mostly wait.
+		side.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+				defer cancel()
+				options := core.Options{Hooks: []string{name}}
+				shows := func(ctx context.Context) error {
+					result, err := core.Diagnose(ctx, cluster.RESTConfig(), options)
+					if err == nil && (len(result.Findings) != 1 || result.Findings[0].Cause != cause || !result.Broken()) {
+						err = fmt.Errorf("want %s, got:\n%s", cause, report.Text{}.Result(result))
+					}
+					return err
+				}
+				must(t, install(ctx, client, name))
+				must(t, kube.Await(ctx, shows))
+
+				state := t.TempDir()
+				outcome, err := core.Fix(ctx, cluster.RESTConfig(), core.FixOptions{Options: options, StateDir: state, Timeout: 2 * time.Minute})
+				must(t, err)
+				if len(outcome.Findings) > 0 {
+					t.Fatalf("after %+v:\n%s", outcome.Attempts, report.Text{}.Result(&outcome.Result))
+				}
+				must(t, kube.Await(ctx, func(ctx context.Context) error {
+					return fixtures.CheckDenied(ctx, client, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "try"}})
+				}))
+				_, err = core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
+				must(t, err)
+			})
+		})
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func install(ctx context.Context, client *kube.Client, name string) error {
+	text, err := render(name)
+	if err != nil {
+		return err
+	}
+	for decoder := yaml.NewYAMLOrJSONDecoder(text, 4096); ; {
+		object := &unstructured.Unstructured{}
+		switch err := decoder.Decode(&object.Object); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		if kind := object.GetKind(); kind != "Namespace" && !strings.HasSuffix(kind, "Configuration") {
+			object.SetNamespace(name)
+		}
+		step := func(ctx context.Context) error { return client.Create(ctx, object) }
+		if object.GetKind() == "Pause" {
+			step = func(ctx context.Context) error {
+				_, err := client.CoreV1().ConfigMaps(name).Get(ctx, fixtures.RootCAConfigMap, metav1.GetOptions{})
+				return errors.Join(err, client.RolledOut(ctx, name))
+			}
+		}
+		// A bare pod is refused until its namespace has a ServiceAccount.
+		if err := kube.Await(ctx, step); err != nil {
+			return err
+		}
+	}
+}
+
+func render(name string) (io.Reader, error) {
+	ca, err := pki.Issue(pki.Authority("by hand"), nil)
+	if err != nil {
+		return nil, err
+	}
+	file, err := template.New(name+".yaml").Funcs(template.FuncMap{
+		"b64":   base64.StdEncoding.EncodeToString,
+		"issue": func(hosts ...string) (*pki.Pair, error) { return pki.Issue(pki.Server(hosts...), ca) },
+	}).ParseFiles(filepath.Join("testdata", name+".yaml"), filepath.Join("testdata", "parts.tmpl"))
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	return &text, file.Execute(&text, struct {
+		Name string
+		CA   *pki.Pair
+	}{name, ca})
+}
