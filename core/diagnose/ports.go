@@ -87,7 +87,8 @@ var webhookPortName = regexp.MustCompile(`(?i)webhook|admission|conver`)
 // rightPort finds a port, other than the target, that serves the webhook.
 func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
 	serves := func(h *snapshot.Handshake) bool {
-		return h != nil && len(h.Chain) > 0 && (q.forUs(h.Chain[0]) || q.store != nil && q.store.mount != nil && q.store.holds(h.Chain))
+		return h != nil && len(h.Chain) > 0 &&
+			(q.forUs(h.Chain[0]) || q.store != nil && q.store.mount != nil && q.store.holds(h.Chain) && !q.forAnotherService(h.Chain))
 	}
 	// A metrics port may share the certificate, and then only names tell them apart.
 	likeness := func(pod *snapshot.Pod, port int32) int {
@@ -102,6 +103,8 @@ func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
 		return 0
 	}
 	onTarget := slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
+	// Where the API server verifies nothing, any certificate is the right one.
+	onTarget = onTarget || q.served != nil && !slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified)
 	if onTarget && len(q.reviewed(snapshot.NoSuchPath)) == 0 {
 		return nil, 0
 	}

@@ -25,9 +25,14 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 		})
 		if twin < 0 {
 			result.Findings = append(result.Findings, *finding)
-		} else {
-			result.Findings[twin].hooks = append(result.Findings[twin].hooks, finding.hooks...)
+			continue
 		}
+		first := &result.Findings[twin]
+		// The Service whose certificate is checked has more to say.
+		if !slices.ContainsFunc(first.hooks, (*snapshot.Hook).Verified) {
+			*first, *finding = *finding, *first
+		}
+		first.hooks = slices.Concat(first.hooks, finding.hooks)
 	}
 	for i := range result.Findings {
 		finding := &result.Findings[i]

@@ -21,6 +21,9 @@ import (
 // maxSearchedSecrets bounds the search in a namespace full of certificates.
 const maxSearchedSecrets = 24
 
+// maxReviewedHooks bounds the access reviews in a namespace full of broken backends.
+const maxReviewedHooks = 4
+
 // readProviders adds a namespace's cert-manager Certificates, and whatever the
 // suspects' injection annotations point at.
 func (r *Reader) readProviders(ctx context.Context, namespace string, suspects []Suspect) {
@@ -94,8 +97,13 @@ func (r *Reader) searchSecrets(ctx context.Context, namespace string, suspects [
 // reviewRights asks whether each workload could provide its own certificate. It
 // is one sign among several, so it asks for no permission when it fails.
 func (r *Reader) reviewRights(ctx context.Context, workloads []*Workload, suspects []Suspect) {
-	hook := suspects[0].Hooks[0]
-	registration := registrations[slices.Index([]HookKind{Validating, Mutating, Conversion, Aggregated}, hook.Kind)]
+	// Nothing needs to keep the caBundle of a hook that is not verified.
+	var hooks []*Hook
+	for _, suspect := range suspects {
+		if i := slices.IndexFunc(suspect.Hooks, (*Hook).Verified); i >= 0 && len(hooks) < maxReviewedHooks {
+			hooks = append(hooks, suspect.Hooks[i])
+		}
+	}
 	pace.Each(width, workloads, func(w *Workload) {
 		secret := ""
 		if i := slices.IndexFunc(w.Template.Mounts, func(m Mount) bool { return m.Purpose > Unrelated }); i >= 0 {
@@ -103,7 +111,12 @@ func (r *Reader) reviewRights(ctx context.Context, workloads []*Workload, suspec
 		}
 		var rights Rights
 		var err error
-		rights.Registrations, err = r.mayWrite(ctx, w, registration, "", hook.Object)
+		for _, hook := range hooks {
+			registration := registrations[slices.Index([]HookKind{Validating, Mutating, Conversion, Aggregated}, hook.Kind)]
+			if rights.Registrations, err = r.mayWrite(ctx, w, registration, "", hook.Object); rights.Registrations || err != nil {
+				break
+			}
+		}
 		if err == nil && rights.Registrations {
 			rights.Secrets, err = r.mayWrite(ctx, w, corev1.SchemeGroupVersion.WithResource("secrets"), w.Namespace, secret)
 		}
