@@ -43,7 +43,10 @@ var selectorMatchesForeignPods = &Cause{
 
 func checkForeignPods(q *inquiry) *Finding {
 	home := q.home()
-	if home == nil {
+	// Another backend that runs this one's image by mistake has its certificate too.
+	if home == nil || q.spokenFor(home) && slices.ContainsFunc(q.workloads, func(w *snapshot.Workload) bool {
+		return w.Name == q.Service.Name && home.Template.Runs(w.Template.Containers[0].Image)
+	}) {
 		return nil
 	}
 	suspects := q.endpoints
@@ -118,10 +121,7 @@ func (q *inquiry) claim(w *snapshot.Workload) int {
 	if slices.ContainsFunc(pods, q.answersToName) {
 		return servesCert + affinity
 	}
-	// What serves another hook's Service is spoken for, whatever it mounts.
-	if slices.ContainsFunc(q.Namespace.Services, func(s *snapshot.Service) bool {
-		return s != q.Service && s.Selects(w.PodLabels) && len(q.snap.HooksOf(s)) > 0
-	}) && !slices.Contains(q.workloads, w) {
+	if q.spokenFor(w) {
 		return 0
 	}
 	for _, pod := range pods {
@@ -143,6 +143,14 @@ func (q *inquiry) claim(w *snapshot.Workload) int {
 		return fitsService + affinity
 	}
 	return 0
+}
+
+// spokenFor reports whether a workload is behind another hook's Service, and not
+// behind this one.
+func (q *inquiry) spokenFor(w *snapshot.Workload) bool {
+	return !slices.Contains(q.workloads, w) && slices.ContainsFunc(q.Namespace.Services, func(s *snapshot.Service) bool {
+		return s != q.Service && s.Selects(w.PodLabels) && len(q.snap.HooksOf(s)) > 0
+	})
 }
 
 // claimants lists the workloads that the Service may be meant for, likeliest first.
