@@ -2,8 +2,11 @@ package diagnose
 
 import (
 	"cmp"
+	"crypto/x509"
 	"regexp"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -31,6 +34,78 @@ func (q *inquiry) issuance() *snapshot.Issuance {
 	return q.Namespace.Issuances[i]
 }
 
+// strayIssuance is the Certificate that was meant to fill the absent store, and
+// fills a Secret that nothing uses; or nil.
+func (q *inquiry) strayIssuance() *snapshot.Issuance {
+	strays := snapshot.Filter(q.Namespace.Issuances, func(c *snapshot.Issuance) bool {
+		return q.store.Absent && q.forUs(&x509.Certificate{DNSNames: c.DNSNames}) &&
+			slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return injects(c, h) }) &&
+			!slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
+				return w.Template.Mount(c.Secret) != nil || slices.Contains(w.Template.Mentions, c.Secret)
+			})
+	})
+	if len(strays) != 1 {
+		return nil
+	}
+	return strays[0]
+}
+
+// injects reports whether a hook asks for the CA of a Certificate.
+func injects(c *snapshot.Issuance, hook *snapshot.Hook) bool {
+	return c != nil && hook.Meta.Annotations[snapshot.InjectFromCertificate] == c.Namespace+"/"+c.Name
+}
+
+// keptBundle reports whether a controller wrote the hook's caBundle.
+func keptBundle(hook *snapshot.Hook) bool {
+	return hook.Injector != "" && !installers.MatchString(hook.Injector)
+}
+
+// storedCA is what the store has under its key for the CA.
+func (q *inquiry) storedCA() snapshot.Certificates {
+	if q.store == nil || q.store.Entry(q.store.caKey()) == nil {
+		return nil
+	}
+	return q.store.Entry(q.store.caKey()).Certs
+}
+
+// ownerSpreadsWrongCA reports whether the caBundles are copied from a CA in the
+// store that did not sign the certificate. A right one would not last there.
+func (q *inquiry) ownerSpreadsWrongCA() bool {
+	cas := q.storedCA()
+	return len(cas) > 0 && verify(q.chain, cas, q.snap.Taken) != nil && slices.ContainsFunc(q.distrusting, func(h *snapshot.Hook) bool {
+		return h.CABundle.Certs.Contains(cas[0]) && (injects(q.issuance(), h) || q.keeper() != nil)
+	})
+}
+
+// uninjected lists the distrusting hooks whose caBundle nothing keeps, though
+// cert-manager could. They would break again when it changes the CA.
+func (q *inquiry) uninjected() []*snapshot.Hook {
+	if q.issuance() == nil || verify(q.chain, q.storedCA(), q.snap.Taken) != nil {
+		return nil
+	}
+	return snapshot.Filter(q.distrusting, func(h *snapshot.Hook) bool {
+		asks := h.Meta.Annotations
+		return injectable(q.Hooks, h) && !keptBundle(h) && cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret], asks[snapshot.InjectAPIServerCA]) == ""
+	})
+}
+
+// injectable reports whether all the hooks of a hook's registration are among
+// some. The injector writes to every one, other backends' too.
+func injectable(some []*snapshot.Hook, hook *snapshot.Hook) bool {
+	beside := snapshot.Filter(some, func(h *snapshot.Hook) bool { return h.Kind == hook.Kind && h.Object == hook.Object })
+	return hook.Admission == nil || len(beside) > hook.Admission.Peers
+}
+
+// suitsCertManager reports whether cert-manager could take over the store and the
+// caBundles.
+func (q *inquiry) suitsCertManager() bool {
+	hooks := q.dependents(q.sharers())
+	return q.snap.Platform.CertManager && q.store.certKey == corev1.TLSCertKey && q.store.keyKey == corev1.TLSPrivateKeyKey &&
+		!slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool {
+			return !injectable(hooks, h) && h.Meta.Annotations[snapshot.InjectFromCertificate] == ""
+		})
+}
+
 // sharers lists the backend's workloads and the others that mount its Secret.
 func (q *inquiry) sharers() []*snapshot.Workload {
 	return snapshot.Filter(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
@@ -45,7 +120,7 @@ func (q *inquiry) keeper() *snapshot.Workload {
 	if q.store == nil || q.openShiftSecret() == q.store.Name || q.issuance() != nil {
 		return nil
 	}
-	injected := slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.Injector != "" && !installers.MatchString(h.Injector) })
+	injected := slices.ContainsFunc(q.Hooks, keptBundle)
 	waiting := !slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool {
 		return len(h.CABundle.Certs) > 0 || h.Meta.Annotations[snapshot.InjectFromCertificate] != ""
 	})
@@ -78,7 +153,7 @@ func (q *inquiry) job() *snapshot.Workload {
 
 // describeProvider adds who should have filled the store.
 func (q *inquiry) describeProvider(f *Finding) *Finding {
-	issuance, keeper, job := q.issuance(), q.keeper(), q.job()
+	issuance, stray, keeper, job := q.issuance(), q.strayIssuance(), q.keeper(), q.job()
 	annotated := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Annotations[snapshot.InjectFromCertificate] != "" })
 	switch {
 	case q.openShiftSecret() == q.store.Name && !q.snap.Platform.OpenShift:
@@ -92,6 +167,8 @@ func (q *inquiry) describeProvider(f *Finding) *Finding {
 		f.because("cert-manager should fill it, but Certificate %s is not ready (%s)", issuance.Name, issuance.NotReady)
 	case issuance != nil:
 		f.because("cert-manager should fill it, for Certificate %s", issuance.Name)
+	case stray != nil:
+		f.because("Certificate %s is for this Service, but fills Secret %s", stray.Name, stray.Secret)
 	case keeper != nil:
 		f.because("%s keeps its own certificate there", keeper)
 	case job != nil:

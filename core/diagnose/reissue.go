@@ -34,10 +34,12 @@ func (q *inquiry) reissue() plan.Plan {
 		return byHand("have the owner of Secret %s issue a new certificate for %s; who that is could not be checked", s.Name, q.Host)
 	case s.certKey == s.keyKey:
 		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.certKey, s.Name)
-	case q.snap.Platform.CertManager && s.certKey == corev1.TLSCertKey && s.keyKey == corev1.TLSPrivateKeyKey:
-		return q.handToCertManager()
+	case !q.suitsCertManager():
+		return q.issue(s, q.sharers())
+	case q.strayIssuance() != nil:
+		return q.redirect(q.strayIssuance())
 	}
-	return q.issue(s, q.sharers())
+	return q.handToCertManager()
 }
 
 // dependents lists the hooks that the workloads serve, bystanders included.
@@ -175,10 +177,22 @@ func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
 	return p
 }
 
+// redirect has a Certificate fill the Secret that the pods wait for.
+func (q *inquiry) redirect(issuance *snapshot.Issuance) plan.Plan {
+	var c changes
+	c.patch(issuanceObject("Certificate", issuance.Meta), replace(plan.Field("spec", "secretName"), issuance.Secret, q.store.Name))
+	p := q.thenRestart(c, q.sharers(), fmt.Sprintf("set the secretName of Certificate %s to %s", issuance.Name, q.store.Name))
+	p.Lasting = lasting(issuance.Meta)
+	return p
+}
+
 // handToCertManager gives an ownerless certificate an owner that renews it.
 func (q *inquiry) handToCertManager() plan.Plan {
 	s, workloads := q.store, q.sharers()
 	meta := snapshot.Meta{Namespace: s.Namespace, Name: s.Name}
+	for q.Namespace.Issuance(meta.Name) != nil {
+		meta.Name += "-2"
+	}
 	var c changes
 	c.write(plan.Create, issuanceObject("Issuer", meta), plan.Edit{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}})
 	c.write(plan.Create, issuanceObject("Certificate", meta), plan.Edit{Path: plan.Field("spec"), To: map[string]any{

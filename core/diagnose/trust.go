@@ -49,7 +49,7 @@ func (q *inquiry) secretCertificates() snapshot.Certificates {
 // restoreTrust plans a caBundle that verifies the certificate.
 func (q *inquiry) restoreTrust() plan.Plan {
 	ca := q.anchor()
-	if ca == nil {
+	if ca == nil || q.ownerSpreadsWrongCA() {
 		if q.store == nil {
 			return byHand("put the CA that signed the certificate of %s into the caBundle of %s", q.Name, registrations(q.Hooks))
 		}
@@ -60,6 +60,10 @@ func (q *inquiry) restoreTrust() plan.Plan {
 		c.patch(hookObject(hook), q.extendBundle(hook, ca))
 	}
 	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", ca.Subject, registrations(q.distrusting)), Changes: c}
+	if hooks := q.uninjected(); len(hooks) > 0 {
+		injectFrom(&c, hooks, q.issuance().Meta)
+		p = plan.Plan{Summary: p.Summary + ", and from now on inject the CA of Certificate " + q.issuance().Name, Changes: c}
+	}
 	if q.served != nil && !q.working && !q.served[0].Equal(q.chain[0]) {
 		p = q.thenRestart(c, q.workloads, p.Summary)
 	}
