@@ -37,6 +37,9 @@ type inquiry struct {
 	// working says that the backend serves well for now, so that a fault of its
 	// Secret will show only when a pod is replaced.
 	working bool
+	// promised are the Secrets into which a release has a certificate issued for
+	// the backend's name.
+	promised []string
 }
 
 // answer is a handshake and who made it. The pod is nil for a URL.

@@ -2,7 +2,9 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -50,21 +52,44 @@ func (q *inquiry) examine(cause *Cause) *Finding {
 	return nil
 }
 
+// whole is all of the backend's namespace. Only a fault is worth a search of it.
+func (q forecast) whole() *snapshot.Namespace { return q.snap.Namespace(q.Namespace.Name) }
+
 // prepare sets the evidence to what it will be once the providers have acted.
 func (q forecast) prepare() {
+	q.promised = q.promisedSecrets()
 	// The first workload is the one whose Secret is looked for.
 	slices.SortStableFunc(q.workloads, func(a, b *snapshot.Workload) int { return q.fitness(b) - q.fitness(a) })
 	if len(q.workloads) == 0 {
 		return
 	}
 	q.chooseChain()
-	if promised := q.promisedStore(); promised != nil && (q.chain == nil || !q.forUs(q.chain[0])) {
-		q.store = promised
+	if q.chain == nil || !q.forUs(q.chain[0]) {
+		if likelier := cmp.Or(q.promisedStore(), q.namesakeStore()); likelier != nil {
+			q.store, q.chain, q.origin = likelier, likelier.chain, "the certificate in Secret "+likelier.Name
+			q.distrusting = snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return q.chain != nil && !q.trusts(h, q.chain) })
+		}
 	}
 	if q.store == nil || q.store.mount == nil && q.mountsUnknownCertificate() || q.overwritten() {
 		q.chain = nil
 	}
 	q.distrusting = snapshot.Filter(q.distrusting, func(h *snapshot.Hook) bool { return q.chain != nil && q.unprovided(h) })
+}
+
+// namesakeStore tells apart the certificates of a pod that serves several Services,
+// by the name of their Secrets. It is nil where no other is likelier than the store.
+func (q forecast) namesakeStore() *store {
+	if q.store == nil || q.store.mount == nil || strings.HasPrefix(q.store.Name, q.Ref.Name) {
+		return nil
+	}
+	for _, mount := range q.spec().Mounts {
+		if mount.Purpose >= q.store.mount.Purpose && strings.HasPrefix(mount.Secret, q.Ref.Name) {
+			namesake := q.openStore(q.Namespace.Secret(mount.Secret), &mount)
+			namesake.certain = q.store.certain
+			return namesake
+		}
+	}
+	return nil
 }
 
 // mountsUnknownCertificate reports whether the workload may well take its
@@ -75,12 +100,15 @@ func (q forecast) mountsUnknownCertificate() bool {
 	})
 }
 
+// hasPort is the fitness of a workload that mentions the target port.
+const hasPort = 2
+
 // fitness ranks the workloads by how evidently the Service's port is theirs.
 func (q forecast) fitness(w *snapshot.Workload) int {
 	target, _ := q.TargetPort()
 	fitness := 0
 	if slices.Contains(w.Template.Ports(), w.Template.Target(target)) {
-		fitness += 2
+		fitness += hasPort
 	}
 	if q.holdsOurs(w) {
 		fitness++
@@ -88,10 +116,19 @@ func (q forecast) fitness(w *snapshot.Workload) int {
 	return fitness
 }
 
-// at places a finding on the first of the sources that is known.
-func at(f *Finding, sources ...*snapshot.Source) *Finding {
-	f.Source = cmp.Or(sources...)
+// at places a finding on the object that has to change.
+func (f *Finding) at(source *snapshot.Source) *Finding {
+	f.Source = source
 	return f
+}
+
+// briefly names the hooks' object, or counts them: a finding lists them anyway.
+func briefly(hooks []*snapshot.Hook) string {
+	objects := sortedSet(each(hooks, func(h *snapshot.Hook) string { return h.Object }))
+	if len(objects) == 1 {
+		return objects[0]
+	}
+	return fmt.Sprintf("%d registrations", len(objects))
 }
 
 // deadlock warns of a hook that works until the day when all its pods are lost.
@@ -104,7 +141,7 @@ func (q forecast) deadlock() *Finding {
 			return found("%s can get no pod while it has none, because its own hook must admit it first.", w).
 				because("%s fails closed on pods of namespace %s", hooks[0].Name, w.Namespace).
 				breaking(hooks).warningIf(true).
-				repairedBy(byHand("leave namespace %s out of the namespaceSelector of %s", w.Namespace, registrations(hooks)))
+				repairedBy(byHand("leave namespace %s out of the namespaceSelector of %s", w.Namespace, briefly(hooks)))
 		}
 	}
 	return nil
@@ -115,7 +152,7 @@ func (q forecast) noReplicas() *Finding {
 		return nil
 	}
 	w := q.workloads[0]
-	return at(found("%s is scaled to zero.", w), w.Source).because("its replicas field is 0").
+	return found("%s is scaled to zero.", w).at(w.Source).because("its replicas field is 0").
 		warningIf(q.anyoneMay("apps", "deployments", changing)).
-		repairedBy(byHand("give %s a replica, or leave %s out of the release", w, registrations(q.Hooks)))
+		repairedBy(byHand("give %s a replica, or leave %s out of the release", w, briefly(q.Hooks)))
 }

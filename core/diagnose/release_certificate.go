@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"crypto/x509"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,7 +45,7 @@ func (q forecast) secretMissing() *Finding {
 		return q.unmounted()
 	case q.issuance() != nil && q.issuance().NotReady != "":
 		issuance := q.issuance()
-		return at(found("Certificate %s may never fill Secret %s.", issuance.Name, s.Name), issuance.Source).
+		return found("Certificate %s may never fill Secret %s.", issuance.Name, s.Name).at(issuance.Source).
 			because("%s", issuance.NotReady).warningIf(true).
 			repairedBy(byHand("add the Issuer to the release, or correct the issuerRef of Certificate %s", issuance.Name))
 	case !s.Absent:
@@ -58,7 +59,7 @@ func (q forecast) secretMissing() *Finding {
 	if !needed || prospect == surely {
 		return nil
 	}
-	f := at(found("%s needs its certificate from Secret %s, which nothing in the release provides.", q.subject(), s.Name), q.workloads[0].Source)
+	f := found("%s needs its certificate from Secret %s, which nothing in the release provides.", q.subject(), s.Name).at(q.workloads[0].Source)
 	if s.mount.Optional {
 		f.because("volume %s mounts it at %s as optional, so the pods start without a certificate", s.mount.Volume, s.mount.Dir)
 	} else {
@@ -82,14 +83,14 @@ func (q forecast) secretMissing() *Finding {
 // not, and reports whether it found one.
 func (q forecast) explainAbsence(f *Finding) bool {
 	s := q.store
-	if requester := q.openShiftRequester(s.Name); requester != nil {
-		at(q.describeProvider(f), requester.Source).
+	if requester := q.requester(); requester != nil {
+		q.describeProvider(f).at(requester.Source).
 			repairedBy(byHand("add a provider that every cluster can have, such as a cert-manager Certificate with secretName %s; for a release that is for OpenShift alone, pass --platform openshift", s.Name))
 		return true
 	}
-	if promised := q.promisedSecrets(); len(promised) > 0 {
-		f.because("the certificate for %s is issued into Secret %s", q.Host, promised[0]).
-			repairedBy(byHand("set the Secret of volume %s to %s", s.mount.Volume, promised[0]))
+	if len(q.promised) > 0 {
+		f.because("the certificate for %s is issued into Secret %s", q.Host, q.promised[0]).
+			repairedBy(byHand("set the Secret of volume %s to %s", s.mount.Volume, q.promised[0]))
 		return true
 	}
 	for _, secret := range q.Namespace.Secrets {
@@ -99,7 +100,7 @@ func (q forecast) explainAbsence(f *Finding) bool {
 			return true
 		}
 	}
-	for _, w := range q.Namespace.Workloads {
+	for _, w := range q.whole().Workloads {
 		if w.Kind == "Job" && len(w.Template.Mentions) > 0 && !slices.Contains(w.Template.Mentions, s.Name) && w.Rights != nil && w.Rights.Secrets {
 			f.because("%s names Secret %s instead", w, list(w.Template.Mentions))
 		}
@@ -117,14 +118,14 @@ func (q forecast) describeProspect(f *Finding, p prospect) *Finding {
 // unmounted finds a certificate that is issued and never reaches the program.
 func (q forecast) unmounted() *Finding {
 	s, w := q.store, q.workloads[0]
-	if !slices.Contains(q.promisedSecrets(), s.Name) || slices.Contains(w.Template.Mentions, s.Name) {
+	if !slices.Contains(q.promised, s.Name) || slices.Contains(w.Template.Mentions, s.Name) {
 		return nil
 	}
 	leave := q.may(w, reading, "", "secrets", s.Name)
 	if leave == snapshot.ByName {
 		return nil
 	}
-	f := at(found("%s does not mount Secret %s, which will hold its certificate.", w, s.Name), w.Source)
+	f := found("%s does not mount Secret %s, which will hold its certificate.", w, s.Name).at(w.Source)
 	if leave == snapshot.Forbidden && w.Rights != nil {
 		f.because("its service account may not read the Secret either")
 	} else {
@@ -169,14 +170,14 @@ func (q forecast) unwrittenKey() *Finding {
 		provider = "cert-manager"
 		written = append(written, corev1.ServiceAccountRootCAKey,
 			"tls-combined.pem", "key.der", "keystore.jks", "keystore.p12", "truststore.jks", "truststore.p12")
-	case !q.snap.Platform.OpenShift || q.openShiftRequester(s.Name) == nil:
+	case !q.snap.Platform.OpenShift || q.requester() == nil:
 		return nil
 	}
 	unwritten := snapshot.Filter(s.mount.Keys, func(key string) bool { return !slices.Contains(written, key) })
 	if len(unwritten) == 0 {
 		return nil
 	}
-	return at(found("%s mounts key %s of Secret %s, which %s does not write.", q.subject(), list(unwritten), s.Name, provider), q.workloads[0].Source).
+	return found("%s mounts key %s of Secret %s, which %s does not write.", q.subject(), list(unwritten), s.Name, provider).at(q.workloads[0].Source).
 		because("volume %s asks for %s", s.mount.Volume, list(s.mount.Keys)).warningIf(s.mount.Optional).
 		repairedBy(byHand("take the keys tls.crt and tls.key in volume %s, with the paths that the program reads", s.mount.Volume))
 }
@@ -195,12 +196,18 @@ func (q forecast) certificateNames() *Finding {
 		} else {
 			f.because("Certificate %s is for %s", issuance.Name, list(issuance.DNSNames))
 		}
-		return at(f, issuance.Source).repairedBy(byHand("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
+		return f.at(issuance.Source).repairedBy(byHand("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
 	}
 	if q.snap.Platform.OpenShift {
-		if requester := q.openShiftRequester(q.store.Name); requester != nil && requester != q.Service {
-			return at(f, requester.Source).because("OpenShift issues Secret %s for Service %s, which asks for it", q.store.Name, requester.Name).
+		if requester := q.requester(); requester != nil && requester != q.Service {
+			return f.at(requester.Source).because("OpenShift issues Secret %s for Service %s, which asks for it", q.store.Name, requester.Name).
 				repairedBy(byHand("ask for the Secret on Service %s, with the annotation %s", q.Service.Name, snapshot.OpenShiftSecret))
+		}
+	}
+	if job := q.job(); job != nil && q.chain == nil {
+		if hosts := q.snap.Release.Hosts[job.Namespace+"/"+job.Name]; hosts != nil && !q.forUs(&x509.Certificate{DNSNames: hosts}) {
+			return f.at(job.Source).because("%s makes Secret %s for %s", job, q.store.Name, list(hosts)).
+				repairedBy(byHand("add %s to the hosts in the arguments of %s", q.Host, job))
 		}
 	}
 	return shipped(certNameMismatch, replaceCertificate)(q)

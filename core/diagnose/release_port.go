@@ -13,7 +13,7 @@ func (q forecast) kubeletPort() *Finding {
 	target, _ := q.TargetPort()
 	for _, w := range q.workloads {
 		if w.Template.HostNetwork && w.Template.Target(target) == kubeletPort {
-			return at(found("%s will share its node's address, so the kubelet will answer on its port %d.", w, kubeletPort), w.Source).
+			return found("%s will share its node's address, so the kubelet will answer on its port %d.", w, kubeletPort).at(w.Source).
 				because("its pods run with hostNetwork").
 				repairedBy(byHand("move the listener, containerPort, probes and targetPort to a free port such as %d", firstFreePort))
 		}
@@ -68,7 +68,7 @@ func (q forecast) targetPort() *Finding {
 		return nil
 	}
 	w := q.workloads[0]
-	f := at(found("Service %s sends the hook's traffic to port %s, where the webhook will not listen.", q.Service.Name, target.String()), q.Service.Source).
+	f := found("Service %s sends the hook's traffic to port %s, where the webhook will not listen.", q.Service.Name, target.String()).at(q.Service.Source).
 		repairedBy(byHand("make the targetPort of Service %s, the containerPort and the program's own setting agree", q.Service.Name))
 	port := w.Template.Target(target)
 	if port == 0 {

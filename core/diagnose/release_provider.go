@@ -36,7 +36,7 @@ func (q forecast) may(w *snapshot.Workload, verbs []string, group, resource, nam
 }
 
 func (q forecast) anyoneMay(group, resource string, verbs []string) bool {
-	return slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
+	return slices.ContainsFunc(q.whole().Workloads, func(w *snapshot.Workload) bool {
 		return w.Replicas > 0 && q.may(w, verbs, group, resource, "") > snapshot.Forbidden
 	})
 }
@@ -45,7 +45,7 @@ func (q forecast) anyoneMay(group, resource string, verbs []string) bool {
 // asked first, so that a healthy backend costs little in a large release.
 func (q forecast) best(offer func(*snapshot.Workload) prospect) prospect {
 	best := never
-	for _, workloads := range [][]*snapshot.Workload{q.workloads, q.Namespace.Workloads, q.snap.Release.Workloads} {
+	for _, workloads := range [][]*snapshot.Workload{q.workloads, q.Namespace.Workloads, q.whole().Workloads, q.snap.Release.Workloads} {
 		for _, w := range workloads {
 			if best = max(best, offer(w)); best == surely {
 				return best
@@ -73,7 +73,7 @@ func (q forecast) inferred(w *snapshot.Workload, leave snapshot.Leave) prospect 
 // delegates reports whether the manifests ask cert-manager or OpenShift for the
 // backend's certificate.
 func (q forecast) delegates() bool {
-	return q.issuance() != nil || q.store != nil && q.openShiftRequester(q.store.Name) != nil ||
+	return q.issuance() != nil || q.requester() != nil ||
 		slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Annotations[snapshot.InjectFromCertificate] != "" })
 }
 
@@ -91,6 +91,11 @@ func (q forecast) stuck(w *snapshot.Workload) bool {
 func (q forecast) registers(w *snapshot.Workload, hook *snapshot.Hook) prospect {
 	if w.Rights != nil && !w.Rights.Registrations {
 		return never
+	}
+	// An add-on has its rights from its parent. It ships an empty Secret that it
+	// does not mount for no other reason than to fill it.
+	if s := q.store; w.Rights == nil && s != nil && s.mount == nil && !s.Absent && len(s.Entries) == 0 && slices.Contains(q.workloads, w) {
+		return surely
 	}
 	return q.inferred(w, q.snap.Release.Allows(w, snapshot.Access{Verbs: changing, GroupResource: hook.Kind.Resource(), Name: hook.Object}))
 }
@@ -129,7 +134,7 @@ func (q forecast) fills(w *snapshot.Workload) prospect {
 // the manifests put there.
 func (q forecast) overwritten() bool {
 	return q.issuance() != nil || q.snap.Release.Promised[q.store.Namespace+"/"+q.store.Name] ||
-		q.snap.Platform.OpenShift && q.openShiftRequester(q.store.Name) != nil
+		q.snap.Platform.OpenShift && q.requester() != nil
 }
 
 // storeProspect is the prospect that anybody writes the store.
@@ -155,24 +160,20 @@ func (q forecast) unprovided(hook *snapshot.Hook) bool {
 	return hook.Verified() && q.bundleProspect(hook) < surely
 }
 
-// openShiftRequester is the Service that asks OpenShift for a Secret, or nil.
-func (q forecast) openShiftRequester(secret string) *snapshot.Service {
-	if q.openShiftSecret() == secret {
+// requester is the Service that asks OpenShift for the store, or nil.
+func (q forecast) requester() *snapshot.Service {
+	switch {
+	case q.store == nil:
+		return nil
+	case q.openShiftSecret() == q.store.Name:
 		return q.Service
 	}
-	for _, service := range q.Namespace.Services {
-		if cmp.Or(service.Annotations[snapshot.OpenShiftSecret], service.Annotations[snapshot.OpenShiftSecretAlpha]) == secret {
-			return service
-		}
-	}
-	return nil
+	return q.snap.Release.Requester(q.store.Secret)
 }
 
 // issuesOurs reports whether a cert-manager Certificate is for the backend's name.
 func (q forecast) issuesOurs(issuance *snapshot.Issuance) bool {
-	// Most are other backends', and this spares them the full comparison.
-	near := slices.ContainsFunc(issuance.DNSNames, func(name string) bool { return len(name) == len(q.Host) || name != "" && name[0] == '*' })
-	return near && q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames})
+	return q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames})
 }
 
 // promisedSecrets lists those into which a certificate for the backend's name will
@@ -188,7 +189,7 @@ func (q forecast) promisedSecrets() []string {
 // promisedStore is the one of them that the workload takes, or should, or nil.
 func (q forecast) promisedStore() *store {
 	var chosen *store
-	for _, name := range q.promisedSecrets() {
+	for _, name := range q.promised {
 		mount := q.spec().Mount(name)
 		if mount != nil && (chosen == nil || chosen.mount == nil || mount.Purpose > chosen.mount.Purpose) ||
 			chosen == nil && (q.store == nil || q.store.mount == nil) {
@@ -203,8 +204,7 @@ func (q forecast) promisedStore() *store {
 // holdsOurs reports whether a workload mounts a Secret that has, or will have, a
 // certificate for the backend's name.
 func (q forecast) holdsOurs(w *snapshot.Workload) bool {
-	promised := q.promisedSecrets()
 	return slices.ContainsFunc(w.Template.Mounts, func(m snapshot.Mount) bool {
-		return slices.Contains(promised, m.Secret) || slices.ContainsFunc(q.Namespace.Secret(m.Secret).Certificates(), q.forUs)
+		return slices.Contains(q.promised, m.Secret) || slices.ContainsFunc(q.whole().Secret(m.Secret).Certificates(), q.forUs)
 	})
 }

@@ -34,8 +34,13 @@ func (q forecast) serviceElsewhere() *Finding {
 	if meant.Namespace != q.Ref.Namespace && slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.CRD != nil }) {
 		f.because("a CRD often has its namespace hard-coded, because Helm does not template the crds directory")
 	}
+	// Some programs ship a stand-in for the name, and write their own over it.
+	there := forecast{q.inquireAt(meant.Ref(q.Ref.Port))}
+	if best < sameName && slices.ContainsFunc(there.workloads, func(w *snapshot.Workload) bool { return there.registers(w, q.Hooks[0]) == surely }) {
+		f.because("%s has the right to correct that when it starts", there.subject()).warningIf(true)
+	}
 	return f.warningIf(best == otherWebhook).
-		repairedBy(byHand("set the service of %s to name %s, namespace %s, wherever the release is installed", registrations(q.Hooks), meant.Name, meant.Namespace))
+		repairedBy(byHand("set the service of %s to name %s, namespace %s, wherever the release is installed", briefly(q.Hooks), meant.Name, meant.Namespace))
 }
 
 // The signs that a Service is the one that a hook means, weakest first.
@@ -52,7 +57,7 @@ func (q forecast) likeness(service *snapshot.Service) int {
 		return webhookPortName.MatchString(p.Name + p.TargetPort.StrVal)
 	})
 	// Another namespace that the release fills has its own products.
-	near := service.Namespace == q.Ref.Namespace || len(q.Namespace.Workloads) == 0
+	near := service.Namespace == q.Ref.Namespace || len(q.whole().Workloads) == 0
 	switch {
 	case service.Absent:
 		return unrelated
@@ -77,7 +82,7 @@ func (q forecast) likeness(service *snapshot.Service) int {
 // makesOwnService reports whether a program could both create the hooks' Service
 // and tell them its CA.
 func (q forecast) makesOwnService() bool {
-	return slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
+	return slices.ContainsFunc(q.whole().Workloads, func(w *snapshot.Workload) bool {
 		return q.may(w, creating, "", "services", q.Ref.Name) > snapshot.Forbidden && q.registers(w, q.Hooks[0]) > never
 	})
 }
@@ -99,7 +104,7 @@ func (q forecast) ownsCRD() bool {
 }
 
 func (q forecast) serviceAbsent() *Finding {
-	if q.Service == nil || !q.Service.Absent {
+	if q.Service == nil || !q.Service.Absent || q.serviceElsewhere() != nil {
 		return nil
 	}
 	f := found("The hook calls Service %s, which is not in the release.", q.Name).because("%s", q.vacancy())
@@ -115,12 +120,12 @@ func (q forecast) serviceAbsent() *Finding {
 	default:
 		f.because("another release may bring it").warningIf(true)
 	}
-	return f.repairedBy(byHand("switch the webhook and its Service on in the release, or take the hook out of %s", registrations(q.Hooks)))
+	return f.repairedBy(byHand("switch the webhook and its Service on in the release, or take the hook out of %s", briefly(q.Hooks)))
 }
 
 // servers lists the namespace's workloads that are not Jobs.
 func (q forecast) servers() []*snapshot.Workload {
-	return snapshot.Filter(q.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
+	return snapshot.Filter(q.whole().Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
 }
 
 func (q forecast) servicePort() *Finding {
@@ -128,25 +133,26 @@ func (q forecast) servicePort() *Finding {
 	if f == nil {
 		return nil
 	}
-	return f.repairedBy(byHand("set the port of %s to one of Service %s, or give the Service port %d", registrations(q.Hooks), q.Service.Name, q.Ref.Port))
+	return f.repairedBy(byHand("set the port of %s to one of Service %s, or give the Service port %d", briefly(q.Hooks), q.Service.Name, q.Ref.Port))
 }
 
 func (q forecast) selectsNothing() *Finding {
 	if !q.vacant() || q.Service.Absent || q.external() {
 		return nil
 	}
-	f := at(found("Service %s selects no pod of the release.", q.Service.Name), q.Service.Source).because("%s", q.vacancy())
+	f := found("Service %s selects no pod of the release.", q.Service.Name).at(q.Service.Source).because("%s", q.vacancy())
+	servers := q.servers()
 	for _, w := range q.snap.Release.Workloads {
-		if w.Kind != "Job" && q.Service.Selects(w.PodLabels) && len(q.servers()) == 0 {
+		if len(servers) == 0 && w.Kind != "Job" && q.Service.Selects(w.PodLabels) {
 			return f.because("%s has those labels, but is in namespace %s", w, w.Namespace).
 				repairedBy(byHand("put %s and Service %s into one namespace", w, q.Service.Name))
 		}
 	}
-	if len(q.servers()) == 0 {
+	if len(servers) == 0 {
 		return f.because("the release has no workload in that namespace").warningIf(true).
 			repairedBy(byHand("add the webhook's workload to the release, unless another brings it"))
 	}
-	home := slices.MaxFunc(q.servers(), func(a, b *snapshot.Workload) int {
+	home := slices.MaxFunc(servers, func(a, b *snapshot.Workload) int {
 		return (q.fitness(a)-q.fitness(b))*fitsService + q.Affinity(a) - q.Affinity(b)
 	})
 	f.because("%s has pods labelled %s", home, selectorText(home.PodLabels))
@@ -169,19 +175,18 @@ func (q forecast) selectsForeign() *Finding {
 	target, _ := q.TargetPort()
 	suspects := snapshot.Filter(q.workloads, func(w *snapshot.Workload) bool {
 		// A pod that lacks a named port gets none of its traffic.
-		return w.Replicas != 0 && !q.holdsOurs(w) && (w.Template.Target(target) != 0 || q.fitness(q.workloads[0]) < 2)
+		return w.Replicas != 0 && !q.holdsOurs(w) && (w.Template.Target(target) != 0 || q.fitness(q.workloads[0]) < hasPort)
 	})
-	if len(suspects) == 0 {
-		return nil
-	}
 	for _, foreign := range suspects {
 		for _, home := range q.Namespace.Workloads {
-			selected := slices.Contains(q.workloads, home)
-			if home.Kind == "Job" || !selected && len(foreign.Template.Mounts) == 0 && q.fitness(foreign) >= 2 ||
-				q.fitness(home) < 2 || q.fitness(home) <= q.fitness(foreign) || !selected && !q.holdsOurs(home) {
+			// One that is not selected may mount the Secret only to trust the backend,
+			// while the backend reads it through the API.
+			rival := slices.Contains(q.workloads, home) ||
+				home.Kind != "Job" && q.holdsOurs(home) && (len(foreign.Template.Mounts) > 0 || q.fitness(foreign) < hasPort)
+			if !rival || q.fitness(home) < hasPort || q.fitness(home) <= q.fitness(foreign) {
 				continue
 			}
-			f := at(found("Service %s will send the hook's traffic to %s, but %s serves it.", q.Service.Name, foreign, home), q.Service.Source).
+			f := found("Service %s will send the hook's traffic to %s, but %s serves it.", q.Service.Name, foreign, home).at(q.Service.Source).
 				because("its selector %s matches the pods of %s", selectorText(q.Service.Selector), foreign)
 			if q.holdsOurs(home) {
 				f.because("only %s mounts the certificate for %s", home, q.Host)

@@ -59,11 +59,11 @@ func (q forecast) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
 	if !certain {
 		q.describeProspect(f, perhaps)
 	}
-	advice := byHand("put the CA of the certificate for %s into the caBundle of %s, or have it injected", q.Host, registrations(hooks))
+	advice := byHand("put the CA of the certificate for %s into the caBundle of %s, or have it injected", q.Host, briefly(hooks))
 	if issuance := q.issuance(); issuance != nil {
-		advice = byHand("annotate %s with %s: %s/%s", registrations(hooks), snapshot.InjectFromCertificate, issuance.Namespace, issuance.Name)
+		advice = byHand("annotate %s with %s: %s/%s", briefly(hooks), snapshot.InjectFromCertificate, issuance.Namespace, issuance.Name)
 	} else if q.snap.Platform.OpenShift && q.openShiftSecret() != "" {
-		advice = byHand(`annotate %s with %s: "true"`, registrations(hooks), snapshot.OpenShiftInject)
+		advice = byHand(`annotate %s with %s: "true"`, briefly(hooks), snapshot.OpenShiftInject)
 	}
 	return f.breaking(hooks).warningIf(!certain).repairedBy(advice)
 }
@@ -73,7 +73,7 @@ func (q forecast) injection() *Finding {
 	if len(hooks) == 0 {
 		return nil
 	}
-	f := found("The caBundle of %s waits for an injection that the release does not bring about.", registrations(hooks))
+	f := found("The caBundle of %s waits for an injection that the release does not bring about.", briefly(hooks))
 	for _, hook := range hooks {
 		f.because("%s", q.injectionFault(hook))
 	}
@@ -92,21 +92,25 @@ func (q forecast) unfilled(hooks []*snapshot.Hook, format string) *Finding {
 	if len(hooks) == 0 {
 		return nil
 	}
-	f := q.distrust(found(format, registrations(hooks)), hooks)
+	f := q.distrust(found(format, briefly(hooks)), hooks)
 	if f.Severity != Warning {
-		f.because("no annotation asks for a CA, and no workload of the release may write %s", registrations(hooks))
+		f.because("no annotation asks for a CA, and no workload of the release has the right to write one")
+	}
+	if f.Severity != Warning && q.store == nil && len(q.workloads) > 0 {
+		f.because("%s mounts no certificate either", q.subject())
+		f.Plan = byHand("switch the webhook on, with a certificate for %s and its CA in the caBundle, or leave the hooks out", q.Host)
 	}
 	return f
 }
 
 func (q forecast) bundleInvalid() *Finding {
 	return q.unfilled(q.untrusting(func(h *snapshot.Hook) bool { return q.unparsable(h) && q.injectionFault(h) == "" }),
-		"The caBundle of %s is not a certificate in PEM, and nothing will replace it.")
+		"The caBundle of %s is not a certificate in PEM, and nothing is set to replace it.")
 }
 
 func (q forecast) bundleMissing() *Finding {
 	return q.unfilled(q.untrusting(func(h *snapshot.Hook) bool { return h.CABundle.Empty() && q.injectionFault(h) == "" }),
-		"The caBundle of %s is empty, and nothing will fill it.")
+		"The caBundle of %s is empty, and nothing is set to fill it.")
 }
 
 func (q forecast) bundleStale() *Finding {
@@ -115,7 +119,7 @@ func (q forecast) bundleStale() *Finding {
 		return nil
 	}
 	ca := hooks[0].CABundle.Certs[0]
-	f := found("The caBundle of %s will not verify the certificate of %s.", registrations(hooks), q.subject()).
+	f := found("The caBundle of %s will not verify the certificate of %s.", briefly(hooks), q.subject()).
 		because("it holds CA %s, valid from %s to %s", ca.Subject, date(ca.NotBefore), date(ca.NotAfter))
 	switch {
 	case q.chain != nil && lineage(q.chain[0], q.chain[1:], hooks[0].CABundle.Certs) != nil:

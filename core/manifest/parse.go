@@ -54,7 +54,6 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	// A release that asks for cert-manager is taken to be installed beside it.
 	snap.Platform = snapshot.Platform{CertManager: true, OpenShift: options.OpenShift}
 	narrow(snap, objects, options.Hooks)
-	snap.Settle()
 	return snap, nil
 }
 
@@ -151,7 +150,9 @@ func place(objects []object, namespace string) []object {
 func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
 
 func assemble(snap *snapshot.Snapshot, objects []object) {
-	release := &snapshot.Release{Grants: map[string][]snapshot.Grant{}, Promised: map[string]bool{}, SelfSigned: map[string]bool{}}
+	release := &snapshot.Release{
+		Grants: map[string][]snapshot.Grant{}, Promised: map[string]bool{}, SelfSigned: map[string]bool{}, Hosts: map[string][]string{},
+	}
 	rbac := authority{roles: map[string]*rbacv1.ClusterRole{}, accounts: map[string]bool{}}
 	issuers := map[string]*issuer{}
 	var certificates []*certificate
@@ -176,6 +177,9 @@ func assemble(snap *snapshot.Snapshot, objects []object) {
 			kind, pod := strings.TrimPrefix(each.kind, "Cron"), &o.Spec.Template.Spec
 			pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
 			snap.AddRunner(kind, o, ptr.Deref(o.Spec.Replicas, 1), &o.Spec.Template, o.secrets(kind), each.source)
+			if kind == job {
+				release.Hosts[keyOf(o)] = o.hosts()
+			}
 		case *corev1.Service:
 			// The controller adds these labels, so no template has them.
 			delete(o.Spec.Selector, appsv1.StatefulSetPodNameLabel)

@@ -68,7 +68,7 @@ func (r *runner) secrets(kind string) []string {
 	var names []string
 	spec := &r.Spec.Template.Spec
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, match := range secretFlag.FindAllStringSubmatch(strings.Join(slices.Concat(container.Command, container.Args), " "), -1) {
+		for _, match := range secretFlag.FindAllStringSubmatch(commandLine(&container), -1) {
 			names = append(names, match[1])
 		}
 		for _, variable := range container.Env {
@@ -79,4 +79,31 @@ func (r *runner) secrets(kind string) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func commandLine(container *corev1.Container) string {
+	return strings.Join(slices.Concat(container.Command, container.Args), " ")
+}
+
+var (
+	hostFlag          = regexp.MustCompile(`(?:^| )--?hosts?[= ](\S+\.svc\b\S*)`)
+	namespaceVariable = regexp.MustCompile(`\$\(\w*NAMESPACE\)`)
+	hostList          = regexp.MustCompile(`^[a-z0-9*.,-]+$`)
+)
+
+// hosts lists the names that a Job is to make a certificate for, or is nil unless
+// its flags give them all.
+func (r *runner) hosts() []string {
+	var hosts []string
+	spec := &r.Spec.Template.Spec
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, match := range hostFlag.FindAllStringSubmatch(commandLine(&container), -1) {
+			names := namespaceVariable.ReplaceAllLiteralString(match[1], r.Namespace)
+			if !hostList.MatchString(names) {
+				return nil
+			}
+			hosts = append(hosts, strings.Split(names, ",")...)
+		}
+	}
+	return hosts
 }

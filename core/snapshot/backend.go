@@ -16,7 +16,7 @@ type Backend struct {
 	Hooks []*Hook
 	// Ref is nil for a backend outside the cluster.
 	Ref *ServiceRef
-	// Namespace is never nil.
+	// Namespace is never nil. Of a release, it has only what is linked to the Service.
 	Namespace *Namespace
 	// Service is nil when it is outside the cluster or could not be read.
 	Service *Service
@@ -58,6 +58,9 @@ func (s *Snapshot) Backends() []*Backend {
 func (s *Snapshot) BackendAt(ref ServiceRef) *Backend {
 	backend := &Backend{Name: ref.String(), Host: ref.Host(), Ref: &ref, Namespace: s.Namespace(ref.Namespace)}
 	if backend.Service = backend.Namespace.Service(ref.Name); backend.Service != nil {
+		if s.Release != nil {
+			backend.Namespace = s.Release.index.around(backend.Namespace, backend.Service)
+		}
 		backend.Pods = backend.Namespace.Selected(backend.Service)
 	}
 	return backend

@@ -22,6 +22,10 @@ type Release struct {
 	Promised map[string]bool
 	// SelfSigned holds the cert-manager Certificates that are their own CA.
 	SelfSigned map[string]bool
+	// Hosts holds the names of Services that each Job is given as its hosts.
+	Hosts map[string][]string
+
+	index index
 }
 
 // Grant is the rules of one bound role.
@@ -97,7 +101,7 @@ func (s *Snapshot) AddRunner(kind string, object metav1.Object, replicas int32, 
 
 // Complete declares that the Snapshot holds a whole release, so that a Service
 // or Secret which is referred to and was not added is absent. Call it after the
-// last object, and before [Snapshot.Settle].
+// last object, in place of [Snapshot.Settle].
 func (s *Snapshot) Complete(release *Release) {
 	s.Release, s.Searched = release, true
 	for _, hook := range s.Hooks {
@@ -121,4 +125,6 @@ func (s *Snapshot) Complete(release *Release) {
 		}
 	}
 	slices.SortStableFunc(release.Workloads, func(a, b *Workload) int { return strings.Compare(a.Namespace, b.Namespace) })
+	s.Settle()
+	release.index = indexOf(s.Namespaces)
 }
