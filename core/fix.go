@@ -66,17 +66,15 @@ type diagnoser struct {
 	asked []snapshot.HookRef
 }
 
-func (d *diagnoser) diagnose(ctx context.Context, hooks []string) (*diagnose.Result, error) {
+func (d *diagnoser) diagnose(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error) {
 	options := d.options
 	options.Hooks = hooks
-	// Only at first is a name that matches nothing a mistake: a repair may remove it.
-	first := d.asked == nil && slices.Equal(hooks, d.options.Hooks)
-	options.IgnoreNotFound = options.IgnoreNotFound || !first
+	options.IgnoreNotFound = options.IgnoreNotFound || !mustExist
 	snap, err := Inspect(ctx, d.config, options)
 	if err != nil {
 		return nil, err
 	}
-	if first {
+	if d.asked == nil && slices.Equal(hooks, d.options.Hooks) {
 		d.asked = []snapshot.HookRef{}
 		for _, hook := range snap.Hooks {
 			if !hook.Bystander {

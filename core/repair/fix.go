@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,9 +25,10 @@ const maxJobs = 16
 // Options configures [Fix].
 type Options struct {
 	// Diagnose examines the named webhooks, configurations, CRDs and
-	// APIServices, or all of them if none is named. It must allow for names that
-	// no longer exist, and for concurrent calls.
-	Diagnose func(ctx context.Context, hooks []string) (*diagnose.Result, error)
+	// APIServices, or all of them if none is named. A name that nothing has is
+	// an error only if mustExist is set, for a repair may have removed it. Calls
+	// may be concurrent.
+	Diagnose func(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error)
 	// Hooks narrows the fix. A hook that blocks their repair is added to them.
 	Hooks []string
 	// DryRun tries each plan as a dry run, and writes to neither cluster nor disk.
@@ -56,6 +58,10 @@ type fixer struct {
 	scope []string
 	// resumed is set when the record is that of an unfinished fix.
 	resumed bool
+	// diagnosed is set after the first round's diagnosis.
+	diagnosed bool
+	// halfDone is set when part of a plan could not be rolled back.
+	halfDone atomic.Bool
 }
 
 // Fix diagnoses, applies the plans that are ready, verifies them, and goes on
@@ -84,7 +90,7 @@ func (f *fixer) run(ctx context.Context) error {
 	if err := f.open(ctx, f.options.StateDir); err != nil {
 		return err
 	}
-	defer f.journal.close() //nolint:errcheck // The lock ends with the process at the latest.
+	defer f.journal.close()
 	f.journal.begin()
 	err := f.resume(ctx)
 	if err == nil {
@@ -95,8 +101,10 @@ func (f *fixer) run(ctx context.Context) error {
 		f.conclude(j)
 	}
 	err = cmp.Or(err, f.leftovers(ctx))
-	failed := slices.ContainsFunc(f.outcome.Attempts, func(a Attempt) bool { return a.Status == Failed || a.Status == Declined && f.resumed })
-	closing := f.journal.update(func(r *record) { r.Finished = err == nil && !failed })
+	unfinished := err != nil || f.halfDone.Load() || f.resumed && f.outcome.has(Declined)
+	closing := f.journal.update(func(r *record) {
+		r.Finished = !unfinished && !slices.ContainsFunc(r.Writes, func(e *entry) bool { return e.unsure })
+	})
 	if len(f.journal.entries()) > 0 {
 		f.outcome.Record = f.journal.path()
 	}
@@ -126,9 +134,9 @@ func (f *fixer) letSettle(ctx context.Context, j *job) {
 }
 
 func (f *fixer) diagnose(ctx context.Context) error {
-	result, err := f.options.Diagnose(ctx, f.scope)
+	result, err := f.options.Diagnose(ctx, f.scope, !f.diagnosed && !f.resumed)
 	if err == nil {
-		f.outcome.Result = *result
+		f.outcome.Result, f.diagnosed = *result, true
 	}
 	return err
 }

@@ -188,16 +188,17 @@ func claims(p plan.Plan) []string {
 // firstSight reports whether a person has yet to be shown a finding's changes,
 // and takes it that they now will be.
 func (q *queue) firstSight(finding diagnose.Finding) bool {
-	key := fmt.Sprint(faultOf(finding))
+	parts := []any{faultOf(finding)}
 	for _, change := range finding.Plan.Changes {
-		key += fmt.Sprintln(change.Action, change.Object.String())
+		parts = append(parts, change.Action, change.Object.String())
 		for _, edit := range change.Edits {
 			if isNudge(change.Object, edit) {
 				edit.To = nil // It is a time, and differs in every diagnosis.
 			}
-			key += fmt.Sprintln(edit.Path, edit.From, edit.To, edit.Issued)
+			parts = append(parts, edit.Path.String(), edit.From, edit.To, edit.Issued)
 		}
 	}
+	key := fmt.Sprintln(parts...)
 	first := !q.seen.Has(key)
 	q.seen.Insert(key)
 	return first

@@ -21,8 +21,8 @@ type record struct {
 	FormatVersion int       `json:"formatVersion"`
 	Cluster       identity  `json:"cluster"`
 	Started       time.Time `json:"started"`
-	// Finished is false after a fix that was killed or could not write. The
-	// next fix then adds to this record, and one undo reverses both.
+	// Finished is false after a fix that was killed or left a plan half made.
+	// The next fix then adds to this record, and one undo reverses both.
 	Finished   bool        `json:"finished"`
 	Writes     []*entry    `json:"writes"`
 	Exemptions []exemption `json:"exemptions,omitempty"`

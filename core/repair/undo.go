@@ -37,7 +37,7 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 	if err := a.open(ctx, options.StateDir); err != nil {
 		return nil, err
 	}
-	defer a.journal.close() //nolint:errcheck // The lock ends with the process at the latest.
+	defer a.journal.close()
 	if a.journal.number == 0 {
 		if other, ok := a.journal.lastElsewhere(); ok {
 			return nil, fmt.Errorf("no fix of this cluster is on record: the last was made to another cluster, at %s; choose that one with --context or --kubeconfig", other.Cluster.Server)

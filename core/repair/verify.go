@@ -94,7 +94,7 @@ func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sigh
 
 // examine adds a fresh diagnosis of the job's hooks to a sight.
 func (f *fixer) examine(ctx context.Context, j *job, s *sight) {
-	result, err := f.options.Diagnose(ctx, objectsOf(j.Finding.Hooks))
+	result, err := f.options.Diagnose(ctx, objectsOf(j.Finding.Hooks), false)
 	if s.err = err; err != nil {
 		return
 	}
@@ -256,6 +256,7 @@ func (f *fixer) keep(ctx context.Context, j *job, s sight) {
 func (f *fixer) rollBack(ctx context.Context, j *job) {
 	kept, err := f.takeBack(ctx, j.entries, j.ours, false, f.options.Timeout)
 	if j.Notes = append(j.Notes, kept...); err != nil {
+		f.halfDone.Store(true)
 		j.end(Failed, "%s; rolling back failed too, so run undo: %v", j.Detail, err)
 	}
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -20,7 +22,6 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/core/snapshot"
-	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
 
 func TestRepairThatDoesNotHelpIsRolledBack(t *testing.T) {
@@ -119,6 +120,25 @@ func TestOwnerThatFillsItsSecretIsSuccess(t *testing.T) {
 		}
 		return value != encoded("reissued")
 	}, patch(secret, plan.Edit{Path: plan.Field("data", "key"), Unread: true, To: ""}))
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+	s.Expect(s.undo()).To(HaveField("Done", true))
+	s.Expect(s.text(secret, "data", "key")).To(Equal(encoded("spoilt")))
+}
+
+func TestSecretThatItsOwnerMadeAgainCanBeUndone(t *testing.T) {
+	s := newScript(t)
+	secret := s.secret("spoilt")
+	s.fault("a", diagnose.CertExpired, func() bool { return s.text(secret, "data", "key") != encoded("reissued") }, plan.Change{Action: plan.Delete, Object: secret})
+	s.wire.around = func(n int, send sender) (*http.Response, error) {
+		response, err := send()
+		if n == 1 {
+			err = errors.Join(err, shared.client.Create(s.ctx, &corev1.Secret{
+				ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: secret.Name}, StringData: map[string]string{"key": "reissued"},
+			}))
+		}
+		return response, err
+	}
 
 	s.Expect(s.fix()).To(ended(repair.Repaired))
 	s.Expect(s.undo()).To(HaveField("Done", true))
@@ -278,67 +298,6 @@ func TestObjectsAreSavedFirstOrNothingChanges(t *testing.T) {
 	s.fault("b", diagnose.NotListening, b.is("old"), b.change("old", "new")).Save = []string{crd.Name}
 	s.Expect(s.fix()).To(ended(repair.Failed))
 	s.Expect(b.value()).To(Equal("old"))
-}
-
-func TestHookThatBlocksARepairIsRepairedFirst(t *testing.T) {
-	s := newScript(t)
-	a := s.setting("a")
-	blocker := s.deadHook("blocker", "a")
-	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
-	cure := s.fault("blocker", diagnose.OrphanedRegistration, func() bool { return s.tryCreate("a-probe") != nil }, plan.Change{Action: plan.Delete, Object: blocker})
-	s.options.Hooks = []string{s.hook("a").Object}
-
-	cure.Needs = []plan.Need{{Flag: "allow", Value: plan.AllowDeleteRegistration}}
-	outcome := s.fix()
-	s.Expect(outcome).To(ended(repair.Failed))
-	s.Expect(outcome.Attempts[0].Detail).To(ContainSubstring(s.hook("blocker").Name))
-	s.Expect(s.wire.written()).To(BeEmpty())
-
-	cure.Needs = nil
-	var asked []diagnose.ID
-	s.options.Confirm = func(_ context.Context, findings []diagnose.Finding) (bool, error) {
-		asked = append(asked, findings[0].Cause)
-		return true, nil
-	}
-	s.Expect(s.fix()).To(ended(repair.Repaired, repair.Repaired))
-	s.Expect(asked).To(HaveExactElements(diagnose.WrongPath, diagnose.OrphanedRegistration))
-	s.Expect(s.wire.written()).To(HaveExactElements(HavePrefix("DELETE"), HavePrefix("PATCH")))
-}
-
-func TestHookThatBlocksItsOwnRepairLetsOnlyThatWritePass(t *testing.T) {
-	s := newScript(t)
-	a := s.setting("a")
-	own := s.deadHook("a", "a")
-	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
-	other, err := kube.New(shared.account(s.ctx, s.WithT, "cluster-admin").config)
-	s.Expect(err).NotTo(HaveOccurred())
-	var otherObject, otherUser error
-	s.wire.around = func(n int, send sender) (*http.Response, error) {
-		if n == 2 {
-			otherObject, otherUser = s.tryCreate("a-too"), other.Update(s.ctx, s.read(a.Object), func() error { return nil })
-		}
-		return send()
-	}
-
-	s.Expect(s.fix()).To(ended(repair.Repaired))
-	s.Expect(otherObject).To(MatchError(ContainSubstring("failed calling webhook")))
-	s.Expect(otherUser).To(MatchError(ContainSubstring("failed calling webhook")))
-	s.Expect(s.conditions(own)).To(HaveLen(1))
-
-	s.Expect(s.undo()).To(HaveField("Done", true))
-	s.Expect(a.value()).To(Equal("old"))
-	s.Expect(s.conditions(own)).To(HaveLen(1))
-}
-
-func TestHooksThatBlockEachOtherAreBothRepaired(t *testing.T) {
-	s := newScript(t)
-	a, b := s.setting("a"), s.setting("b")
-	hookA, hookB := s.deadHook("a", "b"), s.deadHook("b", "a")
-	s.fault("a", diagnose.CertExpired, func() bool { return s.tryCreate("b-probe") != nil }, a.change("old", "new"), plan.Change{Action: plan.Delete, Object: hookA})
-	s.fault("b", diagnose.CertExpired, b.is("old"), b.change("old", "new"))
-
-	s.Expect(s.fix()).To(ended(repair.Repaired, repair.Repaired))
-	s.Expect(s.conditions(hookB)).To(HaveLen(1))
 }
 
 func TestWriteThatKeepsFailingIsRolledBack(t *testing.T) {

@@ -136,17 +136,6 @@ func breakOne(t *testing.T, c *cluster, sc scenarios.Scenario, seed int64) *brok
 	return b
 }
 
-// registered lists the scenario's hooks that no repair has removed.
-func (b *broken) registered() []string {
-	var names []string
-	for _, object := range b.stage.Client.Created() {
-		if len(kube.Hooks(object)) > 0 && len(kube.Hooks(b.read(object))) > 0 {
-			names = append(names, object.GetName())
-		}
-	}
-	return names
-}
-
 // read returns an empty object for one that is gone.
 func (b *broken) read(object *unstructured.Unstructured) *unstructured.Unstructured {
 	live := kube.Named(object.GroupVersionKind(), object.GetNamespace(), object.GetName())
@@ -161,9 +150,7 @@ func (b *broken) read(object *unstructured.Unstructured) *unstructured.Unstructu
 func (b *broken) fix(config *rest.Config) *repair.Outcome {
 	b.t.Helper()
 	options := b.options
-	if options.Hooks = b.registered(); len(options.Hooks) == 0 {
-		return &repair.Outcome{}
-	}
+	options.IgnoreNotFound = true // An earlier fix may have deleted the registration.
 	outcome, err := core.Fix(b.ctx, config, options)
 	b.Expect(err).NotTo(HaveOccurred())
 	b.Expect(outcome.Findings).To(BeEmpty(), func() string { return report.Text{}.Outcome(outcome) })

@@ -55,7 +55,7 @@ func (s *script) create(stream string) {
 	shared.create(s.ctx, s.WithT, strings.ReplaceAll(stream, "NS", s.namespace))
 }
 
-func (s *script) diagnose(_ context.Context, hooks []string) (*diagnose.Result, error) {
+func (s *script) diagnose(_ context.Context, hooks []string, _ bool) (*diagnose.Result, error) {
 	result := &diagnose.Result{Unchecked: s.unchecked}
 	for _, fault := range s.faults {
 		hook := fault.Hooks[0]
@@ -126,8 +126,9 @@ func patch(object plan.Object, edits ...plan.Edit) plan.Change {
 	return plan.Change{Action: plan.Patch, Object: object, Edits: edits}
 }
 
-// deadHook registers a webhook with no backend on the namespace's ConfigMaps, and
-// waits until it blocks them.
+// deadHook registers a webhook with no backend on those of the namespace's
+// ConfigMaps, Secrets and pods whose names start with only, and waits until it
+// blocks them.
 func (s *script) deadHook(name, only string) plan.Object {
 	hook := s.hook(name)
 	s.create(`
@@ -141,9 +142,10 @@ webhooks:
   clientConfig: {service: {namespace: NS, name: gone}}
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NS}}
   matchConditions: [{name: only, expression: 'request.name.startsWith("` + only + `")'}]
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]`)
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets, pods], operations: [CREATE, UPDATE]}]`)
 	s.Expect(kube.Await(s.ctx, func(context.Context) error {
-		if err := s.tryCreate(only + "-probe"); err == nil || !strings.Contains(err.Error(), hook.Name) {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: only + "probe"}}
+		if _, err := shared.client.DryRun(s.ctx, secret); err == nil || !strings.Contains(err.Error(), hook.Name) {
 			return errors.New("the hook does not block yet")
 		}
 		return nil

@@ -82,6 +82,9 @@ func undisturbed(b *broken) (writes int) {
 	b.Expect(b.fix(second.to(b.cluster.RESTConfig())).Attempts).To(BeEmpty())
 	b.Expect(second.written()).To(BeEmpty(), "a second fix changed something")
 	b.undoTo(b.cluster.RESTConfig(), original)
+	if b.stage.Scenario.Cause == diagnose.CertExpiring {
+		b.Expect(core.Diagnose(b.ctx, b.cluster.RESTConfig(), b.options.Options)).To(HaveField("Broken()", false), "the undo broke a working hook")
+	}
 	return len(first.written())
 }
 
