@@ -1,19 +1,27 @@
 package core
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/manifest"
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
 // DiagnoseFiles reports what will be wrong with a release's hooks once it is
 // installed. It needs no cluster. [manifest.Load] reads the files from disk.
+//
+// A bundle, which must be the only file, gives the findings of the cluster that it
+// was captured from, judged at that time. Of the options, only Hooks applies to it.
 func DiagnoseFiles(ctx context.Context, files []manifest.File, options manifest.Options) (*diagnose.Result, error) {
-	snap, err := manifest.Parse(ctx, files, options)
+	snap, err := snapshotOf(ctx, files, options)
 	if err != nil {
 		return nil, err
 	}
@@ -21,4 +29,30 @@ func DiagnoseFiles(ctx context.Context, files []manifest.File, options manifest.
 		return nil, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
 	}
 	return diagnose.Run(snap, plan.Answers{}), nil
+}
+
+func snapshotOf(ctx context.Context, files []manifest.File, options manifest.Options) (*snapshot.Snapshot, error) {
+	i := slices.IndexFunc(files, func(f manifest.File) bool { return bundle.Is(f.Data) })
+	if i < 0 {
+		return manifest.Parse(ctx, files, options)
+	}
+	if len(files) > 1 {
+		return nil, fmt.Errorf("%s is a bundle, which is diagnosed alone; leave out the other files", files[i].Name)
+	}
+	snap, err := bundle.Read(bytes.NewReader(files[i].Data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", files[i].Name, err)
+	}
+	names := func(h *snapshot.Hook, name string) bool {
+		return !h.Bystander && (path.Base(name) == h.Object || path.Base(name) == h.Name)
+	}
+	snap.NotFound = snapshot.Filter(options.Hooks, func(name string) bool {
+		return !slices.ContainsFunc(snap.Hooks, func(h *snapshot.Hook) bool { return names(h, name) })
+	})
+	if len(options.Hooks) > 0 {
+		for _, hook := range snap.Hooks {
+			hook.Bystander = !slices.ContainsFunc(options.Hooks, func(name string) bool { return names(hook, name) })
+		}
+	}
+	return snap, nil
 }

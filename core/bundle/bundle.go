@@ -54,22 +54,18 @@ type Bundle struct {
 
 // New makes a bundle of a Snapshot, which it leaves as it is.
 func New(snap *snapshot.Snapshot) (*Bundle, error) {
-	kept, err := snapshotCopy(snap)
+	// A file that its recipient would refuse is better not sent.
+	kept, err := Copy(snap)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot make a bundle: %w", err)
 	}
 	redact(kept)
 	prune(kept)
-	// A file that its recipient would refuse is better not sent.
-	if err := Validate(kept); err != nil {
-		return nil, fmt.Errorf("cannot bundle this cluster: %w", err)
-	}
 	return &Bundle{header: header{kind, FormatVersion}, Statement: statementOf(kept), Snapshot: kept}, nil
 }
 
-// snapshotCopy goes through JSON, so that the copy has just what a reader of the
-// file will have.
-func snapshotCopy(snap *snapshot.Snapshot) (*snapshot.Snapshot, error) {
+// Copy returns a Snapshot as [Read] would, or the reason why Read would refuse it.
+func Copy(snap *snapshot.Snapshot) (*snapshot.Snapshot, error) {
 	var copied snapshot.Snapshot
 	data, err := json.Marshal(snap)
 	if err == nil {
@@ -77,6 +73,9 @@ func snapshotCopy(snap *snapshot.Snapshot) (*snapshot.Snapshot, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("encode the snapshot: %w", err)
+	}
+	if err := validate(&copied); err != nil {
+		return nil, err
 	}
 	return &copied, nil
 }
@@ -177,7 +176,7 @@ func Read(r io.Reader) (*snapshot.Snapshot, error) {
 		Snapshot *snapshot.Snapshot `json:"snapshot"`
 	}
 	if err = json.Unmarshal(data, &body); err == nil {
-		err = Validate(body.Snapshot)
+		err = validate(body.Snapshot)
 	}
 	if err != nil {
 		return nil, damaged(data, err)

@@ -24,9 +24,9 @@ const (
 	maxChain = 1000
 )
 
-// Validate returns the first way in which a Snapshot is not one that a cluster
+// validate returns the first way in which a Snapshot is not one that a cluster
 // could have given. Diagnosis and replay count on there being none.
-func Validate(snap *snapshot.Snapshot) error {
+func validate(snap *snapshot.Snapshot) error {
 	if snap == nil {
 		return errors.New("it has no snapshot")
 	}

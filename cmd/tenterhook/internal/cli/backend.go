@@ -91,6 +91,15 @@ func (o *backendOptions) backend(ctx context.Context) (harness.Backend, error) {
 	}
 }
 
+// admit refuses to replay a bundle in a cluster that is not ours to throw away,
+// before that cluster is so much as contacted.
+func (o *backendOptions) admit(args []string) error {
+	if i := slices.IndexFunc(args, meansBundle); i >= 0 && *o.name == backendExisting {
+		return fmt.Errorf("%s: a bundle is replayed only in a throw-away cluster; use --backend local or kind", args[i])
+	}
+	return nil
+}
+
 // versions returns the versions asked for, or "" for the back end's default.
 func (o *backendOptions) versions() []string {
 	var versions []string

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -9,10 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenterhook/tenterhook/scenarios"
+	"github.com/tenterhook/tenterhook/scenarios/replay"
 )
 
 // scenarioFor is the one place where an argument becomes a scenario.
 func scenarioFor(arg string) (scenarios.Scenario, error) {
+	if meansBundle(arg) {
+		return replay.Scenario(arg)
+	}
 	for _, s := range scenarios.All() {
 		if s.Name == arg {
 			return s, nil
@@ -25,6 +30,15 @@ func scenarioFor(arg string) (scenarios.Scenario, error) {
 		return scenarios.Scenario{}, fmt.Errorf("unknown scenario %q; did you mean %s? 'tenterhook list' shows them all", arg, strings.Join(near, " or "))
 	}
 	return scenarios.Scenario{}, fmt.Errorf("unknown scenario %q; 'tenterhook list' shows them all", arg)
+}
+
+// meansBundle tells the path of a bundle from the name of a scenario, which wins.
+func meansBundle(arg string) bool {
+	if slices.ContainsFunc(scenarios.All(), func(s scenarios.Scenario) bool { return s.Name == arg }) {
+		return false
+	}
+	info, err := os.Stat(arg)
+	return strings.ContainsAny(arg, "./") || err == nil && !info.IsDir()
 }
 
 // nearScenarios has cobra guess what was meant, as it does for commands. A cause
@@ -88,6 +102,9 @@ func completeScenarios(cmd *cobra.Command, args []string, prefix string) ([]cobr
 		if strings.HasPrefix(s.Name, prefix) && !slices.Contains(args, s.Name) && cmd.ValidateArgs(append(args, s.Name)) == nil {
 			names = append(names, cobra.CompletionWithDesc(s.Name, s.Summary))
 		}
+	}
+	if len(names) == 0 && prefix != "" {
+		return nil, cobra.ShellCompDirectiveDefault // It may be a bundle.
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

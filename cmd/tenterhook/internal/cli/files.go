@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tenterhook/tenterhook/core"
+	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/manifest"
 )
@@ -28,7 +29,7 @@ type fileInput struct {
 
 func fileFlags(cmd *cobra.Command, conn *connection) *fileInput {
 	in := &fileInput{namespace: &conn.overrides.Context.Namespace}
-	cmd.Flags().StringArrayVarP(&in.paths, "filename", "f", nil, "read this file or directory, or - for stdin, in place of a cluster; repeat the flag for each `path`")
+	cmd.Flags().StringArrayVarP(&in.paths, "filename", "f", nil, "read this manifest, directory or bundle, or - for stdin, in place of a cluster; repeat the flag for each `path`")
 	in.platform = choiceFlag(cmd, "platform", "", "with -f, the `platform` to install on", "kubernetes", platformOpenShift)
 	namespace := cmd.Flags().Lookup(clientcmd.FlagNamespace)
 	namespace.Hidden, namespace.Usage = false, "with -f, the `namespace` of the objects that name none"
@@ -59,6 +60,14 @@ func (a *app) diagnoseFiles(cmd *cobra.Command, in *fileInput, hooks []string) (
 	files, err := manifest.Load(cmd.Context(), in.paths, stdin)
 	if err != nil {
 		return nil, err
+	}
+	if len(files) == 1 && bundle.Is(files[0].Data) {
+		for _, flag := range []string{"platform", clientcmd.FlagNamespace, "no-probe"} {
+			if cmd.Flags().Changed(flag) {
+				return nil, usageError(cmd, fmt.Errorf("--%s means nothing for a bundle, which is judged as it was captured", flag))
+			}
+		}
+		a.progress.say("This is a capture, so its repairs are for the reporter's cluster; 'tenterhook up' rebuilds it here")
 	}
 	options := manifest.Options{Namespace: *in.namespace, OpenShift: *in.platform == platformOpenShift, Hooks: hooks}
 	return core.DiagnoseFiles(cmd.Context(), files, options)

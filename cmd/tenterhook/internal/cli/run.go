@@ -45,14 +45,15 @@ type keptCluster struct {
 
 func newRun(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "run [NAME...]",
+		Use:     "run [NAME|BUNDLE...]",
 		Short:   "Reproduce, diagnose, repair and verify scenarios",
 		GroupID: groupScenarios,
 		Long: `Run scenarios, by default all of them, side by side in a throw-away cluster.
 
 Each installs a webhook, breaks it as it broke for someone, and shows the API
 server's own error. It passes if the diagnosis names exactly the right cause and
-the repair makes the hook work again.`,
+the repair makes the hook work again. A file from 'tenterhook capture' runs as a
+scenario too.`,
 		Example: `  # The failures from five public bug reports; no Docker needed
   tenterhook run --label reported
 
@@ -72,6 +73,9 @@ the repair makes the hook work again.`,
 	cmd.Flags().BoolVar(&o.keep, "keep", false, "leave the clusters running until 'tenterhook down'")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := o.backends.admit(args); err != nil {
+			return err
+		}
 		list, err := selectScenarios(args, *labels)
 		if err != nil {
 			return err

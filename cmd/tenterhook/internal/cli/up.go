@@ -14,6 +14,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/scenarios"
+	"github.com/tenterhook/tenterhook/scenarios/replay"
 )
 
 type upOptions struct {
@@ -27,6 +28,8 @@ type upOptions struct {
 	version string
 	// scenario is nil for an empty cluster.
 	scenario *scenarios.Scenario
+	// replay is set for a bundle, and scenario then only says what it needs.
+	replay *replay.Replay
 }
 
 // upReport is the JSON document of a cluster that is ready.
@@ -38,16 +41,19 @@ type upReport struct {
 	Scenario   string `json:"scenario,omitempty"`
 	Request    string `json:"request,omitempty"`
 	Symptom    string `json:"symptom,omitempty"`
+
+	Replay *replay.Report `json:"replay,omitempty"`
 }
 
 func newUp(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "up [NAME]",
+		Use:     "up [NAME|BUNDLE]",
 		Short:   "Start a cluster and leave it broken, to look around in",
 		GroupID: groupScenarios,
 		Long: `Start a throw-away cluster, break it as a scenario does, and print the request
 that shows the failure. With no name the cluster is empty, and can run the
-fixture images.
+fixture images. Given a file from 'tenterhook capture', it rebuilds that failure
+and shows the captured error beside the replayed one.
 
 It runs until interrupted or, with --detach, until 'tenterhook down'.`,
 		Example: `  tenterhook up node-ip-cert --detach --kubeconfig-out k
@@ -83,7 +89,17 @@ It runs until interrupted or, with --detach, until 'tenterhook down'.`,
 
 // complete checks all that can be checked before anything is started.
 func (o *upOptions) complete(ctx context.Context, backends *backendOptions, args []string) (err error) {
-	if len(args) > 0 {
+	if err := backends.admit(args); err != nil {
+		return err
+	}
+	switch {
+	case len(args) == 0:
+	case meansBundle(args[0]):
+		if o.replay, err = replay.Open(args[0]); err != nil {
+			return err
+		}
+		o.scenario = new(o.replay.Requirements())
+	default:
 		s, err := scenarioFor(args[0])
 		if err != nil {
 			return err
@@ -133,7 +149,17 @@ func (o *upOptions) start(ctx context.Context) ([]lease, error) {
 
 func (o *upOptions) prepare(ctx context.Context, cluster harness.Cluster) error {
 	ready := upReport{Name: clusterName(cluster), Backend: o.backend.Name(), Kubernetes: cluster.Version(), Kubeconfig: cluster.Kubeconfig()}
-	if s := o.scenario; s != nil {
+	switch s := o.scenario; {
+	case o.replay != nil:
+		o.progress.say("Replaying " + s.Name)
+		limited, cancel := context.WithTimeout(ctx, harness.DefaultTimeout)
+		defer cancel()
+		replayed, err := o.replay.Reproduce(limited, cluster)
+		if err != nil {
+			return cmp.Or(ctx.Err(), fmt.Errorf("replay %s: %w", s.Name, err))
+		}
+		ready.Scenario, ready.Request, ready.Symptom, ready.Replay = s.Name, replayed.Request, replayed.Errors[0].Replayed, replayed
+	case s != nil:
 		o.progress.say("Reproducing " + s.Name)
 		stage, symptom, err := harness.Reproduce(ctx, cluster, *s, *o.seed)
 		if err != nil {
@@ -157,7 +183,9 @@ func (o *upOptions) prepare(ctx context.Context, cluster harness.Cluster) error 
 
 func (o *upOptions) text(t report.Text, ready upReport) string {
 	out := t.Good("✓") + " " + t.Bold(ready.Name) + " is up   " + t.Dim("Kubernetes "+ready.Kubernetes) + "\n\n"
-	if o.scenario != nil {
+	if ready.Replay != nil {
+		out += t.Field("Bundle", ready.Scenario+": "+o.scenario.Summary) + ready.Replay.Text(t) + "\n"
+	} else if o.scenario != nil {
 		out += t.Field("Scenario", ready.Scenario+": "+o.scenario.Summary) + t.Field("Error", ready.Symptom) + "\n"
 	}
 	out += t.Verbatim("Use", exportCommand(ready.Kubeconfig))

@@ -1,0 +1,111 @@
+package replay
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/scenarios"
+)
+
+// cure is what it takes, beyond a plain fix, to repair a replay.
+type cure struct {
+	answers plan.Answers
+	byHand  bool
+}
+
+// personal lists the causes that lie in a program or a network, where a replay
+// puts them on purpose. A plan that is empty for any other cause is so for want of
+// a right or of a provider, and will not be here.
+var personal = []diagnose.ID{
+	diagnose.NetworkPolicy, diagnose.UnreachableFromAPIServer, diagnose.BackendDown, diagnose.BackendStarting,
+	diagnose.NotListening, diagnose.SlowWebhook, diagnose.PlainHTTP, diagnose.BadResponse, diagnose.TLSHandshakeRefused,
+	diagnose.StoredVersionStranded, diagnose.ConversionRejected, diagnose.Unexplained,
+}
+
+// cureOf leaves the placeholders of --set as the plan has them.
+func cureOf(finding diagnose.Finding) cure {
+	p := finding.Plan
+	c := cure{byHand: len(p.Changes)+len(p.Needs) == 0 && slices.Contains(personal, finding.Cause)}
+	for _, need := range p.Needs {
+		if key, value, ok := strings.Cut(need.Value, "="); ok {
+			c.answers.Set = map[string]string{key: value}
+		} else {
+			c.answers.Allow = append(c.answers.Allow, need.Value)
+		}
+	}
+	return c
+}
+
+// keepOneCure leaves out the broken backends that the cure of the first would not
+// repair: a scenario has one cure, and must be well after it.
+func (m *model) keepOneCure() {
+	for _, finding := range slices.Clone(m.findings) {
+		if reflect.DeepEqual(cureOf(finding), cureOf(m.findings[0])) {
+			continue
+		}
+		for _, b := range m.snap.Backends() {
+			if slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return slices.Contains(finding.Hooks, h.HookRef) }) {
+				m.forget(b)
+			}
+		}
+		m.findings = slices.DeleteFunc(m.findings, func(f diagnose.Finding) bool { return slices.Equal(f.Hooks, finding.Hooks) })
+		m.gap("%s in %s takes another cure, and is left out", finding.Cause, finding.Backend)
+	}
+}
+
+func (m *model) chooseCure() {
+	first := m.subjects[0]
+	m.cure = cureOf(first.finding)
+	if set := m.cure.answers.Set; set[plan.SetImage] != "" {
+		set[plan.SetImage] = server.ServingImage
+	} else if set[plan.SetPath] != "" {
+		set[plan.SetPath] = m.sparePath(first.hook.Kind)
+	}
+}
+
+// patientTimeout is the API server's default for a webhook.
+const patientTimeout = int64(10)
+
+// mend does what the reporter would: it lifts the faults that fix cannot.
+func (st *staging) mend(ctx context.Context, _ *scenarios.Stage) error {
+	for _, restore := range st.restores {
+		if err := restore(ctx); err != nil {
+			return err
+		}
+	}
+	for _, object := range st.Client.Created() {
+		if kind := object.GroupVersionKind(); kind != kube.ValidatingConfiguration && kind != kube.MutatingConfiguration {
+			continue
+		}
+		now := object.DeepCopy()
+		err := st.Client.Update(ctx, now, func() error {
+			for _, hook := range kube.Hooks(now) {
+				hook.Webhook["timeoutSeconds"] = patientTimeout
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range st.model.standIns {
+		if err := st.put(ctx, s.object(st.Cluster, revision{replicas: max(s.replicas, 1), image: s.image, mended: true})); err != nil {
+			return err
+		}
+	}
+	for _, s := range st.model.subjects {
+		if crd := s.hook.CRD; crd != nil && !hasVersion(crd, s.storedIn) {
+			if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), crd.Storage())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package replay
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/fixtures/server"
+)
+
+// standInLabel tells apart the pods of the workloads that the replay had to make up.
+const standInLabel = "tenterhook.local/stand-in"
+
+// bringInside edits the Snapshot until every hook names a Service, and all that
+// answers is the pod of a workload. No address of the bundle outlasts it.
+func (m *model) bringInside() {
+	if m.snap.Namespaces == nil {
+		m.snap.Namespaces = map[string]*snapshot.Namespace{}
+	}
+	m.namespace(m.sandbox)
+	outside := map[string]*snapshot.ServiceRef{}
+	for _, hook := range m.snap.Hooks {
+		if hook.URL == "" {
+			continue
+		}
+		if hook.Service == nil {
+			if outside[hook.URL] == nil {
+				port, _ := strconv.ParseUint(hook.Address().Port(), 10, 16)
+				outside[hook.URL] = &snapshot.ServiceRef{Namespace: m.sandbox, Name: fmt.Sprintf("outside-%d", len(outside)+1), Port: cmp.Or(int32(port), 443)}
+			}
+			hook.Service = outside[hook.URL]
+		}
+		m.formerHosts[hook.Host()] = hook.Service.Host()
+		m.gap("Service %s takes the place of %s", hook.Service, hook.URL)
+		hook.URL = ""
+
+		// The public CAs cannot sign a stand-in's certificate.
+		if direct := hook.Probes.Direct; direct != nil && len(direct.Chain) > 0 && hook.CABundle.Empty() && !hook.Probes.Call.Failed() && direct.Public {
+			hook.CABundle.Certs = direct.Chain[len(direct.Chain)-1:]
+		}
+	}
+	for _, hook := range m.snap.Hooks {
+		m.backWithPods(hook)
+	}
+	for _, n := range m.snap.Namespaces {
+		adoptStrays(n)
+	}
+}
+
+func (m *model) namespace(name string) *snapshot.Namespace {
+	m.snap.Namespaces[name] = m.snap.Namespace(name)
+	return m.snap.Namespaces[name]
+}
+
+// backWithPods makes up a workload for a hook whose server is not among the pods
+// in the bundle: it is outside the cluster, or they could not be read.
+func (m *model) backWithPods(hook *snapshot.Hook) {
+	ref := *hook.Service
+	n := m.namespace(ref.Namespace)
+	service := n.Service(ref.Name)
+	if service == nil {
+		service = &snapshot.Service{Meta: snapshot.Meta{Namespace: ref.Namespace, Name: ref.Name}}
+		n.Services = append(n.Services, service)
+		slices.SortFunc(n.Services, func(a, b *snapshot.Service) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	if len(service.Ports) == 0 && !service.Absent {
+		service.Ports = []corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: ref.Port, TargetPort: intstr.FromInt32(server.DefaultPort)}}
+	}
+	if service.Absent || service.PodsKnown && len(service.Selector) > 0 || service.Endpoints != nil && *service.Endpoints == 0 ||
+		len(n.Selected(service)) > 0 {
+		return
+	}
+	if ref.Namespace != m.sandbox {
+		m.gap("the server behind Service %s is not in the bundle, so a pod stands in for it", ref)
+	}
+	if len(service.Selector) == 0 {
+		service.Selector = map[string]string{standInLabel: service.Name}
+	}
+	container := snapshot.Container{Name: "webhook"}
+	port := int32(server.DefaultPort)
+	if i := service.PortIndex(ref.Port); i >= 0 {
+		target := service.Ports[i].TargetPort
+		port = cmp.Or(target.IntVal, port)
+		container.Ports = []corev1.ContainerPort{{Name: target.StrVal, ContainerPort: port, Protocol: corev1.ProtocolTCP}}
+	}
+	pod := &snapshot.Pod{
+		Meta:  snapshot.Meta{Namespace: n.Name, Name: service.Name, Labels: service.Selector},
+		Spec:  snapshot.PodSpec{Containers: []snapshot.Container{container}},
+		Ready: true,
+	}
+	if behind := n.Behind(service); len(behind) > 0 {
+		pod.Workload, pod.Labels, pod.Spec = behind[0].Kind+"/"+behind[0].Name, behind[0].PodLabels, behind[0].Template
+	}
+	if direct := hook.Probes.Direct; direct != nil {
+		pod.Handshakes = []snapshot.Handshake{*direct}
+		pod.Handshakes[0].Port = port
+	}
+	n.Pods = append(n.Pods, pod)
+}
+
+// adoptStrays gives a workload to each pod whose own was not read, as those of
+// healthy backends are not, or that has none that can be rebuilt.
+func adoptStrays(n *snapshot.Namespace) {
+	n.Workloads = snapshot.Filter(n.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
+	for _, pod := range n.Pods {
+		kind, name, _ := strings.Cut(pod.Workload, "/")
+		wanted := slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return s.Selects(pod.Labels) })
+		if pod.Leaving || !wanted || n.WorkloadOf(pod) != nil {
+			continue
+		}
+		if kind != "StatefulSet" && kind != "DaemonSet" {
+			kind = "Deployment"
+		}
+		name = cmp.Or(name, pod.Name)
+		if pod.Workload = kind + "/" + name; n.WorkloadOf(pod) != nil {
+			continue
+		}
+		labels := map[string]string{standInLabel: dnsLabel(name)}
+		for key, value := range pod.Labels {
+			labels[key] = value
+		}
+		n.Workloads = append(n.Workloads, &snapshot.Workload{
+			Meta: snapshot.Meta{Namespace: n.Name, Name: name}, Kind: kind, Replicas: 1, PodLabels: labels, Template: pod.Spec,
+		})
+		slices.SortFunc(n.Workloads, func(a, b *snapshot.Workload) int {
+			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+		})
+	}
+}
+
+// validFor reports whether a captured certificate's double will be valid for a host.
+func (m *model) validFor(cert *x509.Certificate, host string) bool {
+	return cert.VerifyHostname(host) == nil || slices.Contains(m.addedNames(cert), host)
+}
+
+// addedNames lists the Services that took the place of hosts that a certificate
+// is valid for.
+func (m *model) addedNames(cert *x509.Certificate) []string {
+	var names []string
+	for former, host := range m.formerHosts {
+		if cert.VerifyHostname(former) == nil && cert.VerifyHostname(host) != nil {
+			names = append(names, host)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
