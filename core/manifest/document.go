@@ -121,12 +121,23 @@ var (
 	// parserError is the errors whose line the YAML library counts from 0.
 	parserError = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 	action      = regexp.MustCompile(`(?m)^[ \t]*(- +)?([\w./-]+: +)?\{[{%]`)
-	control     = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]`)
+
+	// mishaps explain what the library words obscurely, or without a line.
+	mishaps = []struct {
+		sign *regexp.Regexp
+		says string
+	}{
+		{regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]`), "it has a control character; is this a text file?"},
+		{regexp.MustCompile("(?m)^```"), "it has a Markdown code fence; remove it"},
+		{regexp.MustCompile(`(?m)^(//|/\*)`), "only # begins a comment"},
+		{regexp.MustCompile(`(?m)^[ -]*([\w./-]+:)?\x{a0}`), noBreakSpace},
+	}
 )
 
 const (
-	unrendered = "this is a template that was not rendered; render it first, as in: helm template CHART | tenterhook diagnose -f -"
-	tooDeep    = "nested deeper than the limit of %d levels"
+	unrendered   = "this is a template that was not rendered; render it first, as in: helm template CHART | tenterhook diagnose -f -"
+	noBreakSpace = "it has a no-break space, as text from a web page does; use a plain one"
+	tooDeep      = "nested deeper than the limit of %d levels"
 )
 
 // syntaxError rewords an error of the YAML library. Its parser's problems are
@@ -150,8 +161,10 @@ func (d *document) syntaxError(err error) error {
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return d.fault(line, tooDeep, MaxDepth)
 	}
-	if at := control.FindIndex(d.text); at != nil {
-		return d.fault(lineAt(at[0]), "not valid YAML: it has a control character; is this a text file?")
+	for _, mishap := range mishaps {
+		if at := mishap.sign.FindIndex(d.text); at != nil {
+			return d.fault(lineAt(at[0]), "not valid YAML: %s", mishap.says)
+		}
 	}
 	if at := action.FindIndex(d.text); at != nil && !inBlockScalar(d.text[:at[1]]) {
 		return d.fault(lineAt(at[0]), unrendered)

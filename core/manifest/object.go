@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -137,17 +139,39 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 	if decoded == nil || err != nil {
 		return err
 	}
-	if decoded.GetName() == "" {
-		if decoded.SetName(decoded.GetGenerateName()); decoded.GetName() == "" {
-			return d.fault(node.Line, "the %s has no metadata.name", implied.Kind)
-		}
+	if problem := checkNames(decoded, namespaced); problem != "" {
+		return d.fault(node.Line, "the %s %s", implied.Kind, problem)
 	}
+	decoded.SetName(cmp.Or(decoded.GetName(), decoded.GetGenerateName()))
 	line := node.Line
 	if node.Style&yaml.FlowStyle == 0 && node.Anchor != "" && len(node.Content) > 0 {
 		line = node.Content[0].Line
 	}
 	c.objects = append(c.objects, object{decoded, implied.Kind, namespaced, &snapshot.Source{File: d.file, Line: d.before + line}})
 	return nil
+}
+
+// checkNames says why the API server would refuse an object that others refer to,
+// which would otherwise only seem to be missing.
+func checkNames(o metav1.Object, namespaced bool) string {
+	const form = " that Kubernetes would refuse; use lower-case letters, digits and -, and keep it short"
+	var faults []string
+	// Older releases of Helm render this stand-in when they are given no name.
+	switch name := strings.ReplaceAll(o.GetName(), "RELEASE-NAME", "release"); o.(type) {
+	case *corev1.Service:
+		faults = validation.IsDNS1123Label(name)
+	case *corev1.Secret:
+		faults = validation.IsDNS1123Subdomain(name)
+	}
+	switch {
+	case o.GetName()+o.GetGenerateName() == "":
+		return "has no metadata.name"
+	case o.GetName() != "" && len(faults) > 0:
+		return "has a name" + form
+	case namespaced && o.GetNamespace() != "" && len(validation.IsDNS1123Label(o.GetNamespace())) > 0:
+		return "has a namespace" + form
+	}
+	return ""
 }
 
 // transformers are the fields by which a kustomization makes its files into

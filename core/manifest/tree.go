@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"maps"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -50,9 +51,14 @@ func (g *gauge) measure(d *document, node *yaml.Node, depth int) (extent, error)
 		if err != nil {
 			return size, err
 		}
-		// To YAML, {{ .Values.name }} is a mapping whose key is a mapping.
-		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.MappingNode {
+		switch {
+		case node.Kind != yaml.MappingNode || i%2 == 1:
+		case child.Kind == yaml.MappingNode:
+			// To YAML, {{ .Values.name }} is a mapping whose key is a mapping.
 			return size, d.fault(child.Line, unrendered)
+		case child.Style == 0 && strings.HasPrefix(child.Value, "\u00a0"):
+			// And what only looks indented is a key of the level above.
+			return size, d.fault(child.Line, noBreakSpace)
 		}
 		size = extent{size.bytes + inner.bytes, max(size.depth, inner.depth+1)}
 	}
