@@ -41,7 +41,7 @@ func artifactRoot(dir, version string) func() (string, error) {
 
 // saveClusterLogs saves the logs of a cluster on which a scenario failed.
 func (r *run) saveClusterLogs(ctx context.Context, cluster Cluster, first scenarios.Scenario, results []Result) error {
-	if !slices.ContainsFunc(results, func(result Result) bool { return result.Artifacts != "" }) {
+	if ctx.Err() != nil || !slices.ContainsFunc(results, func(result Result) bool { return result.Artifacts != "" }) {
 		return nil
 	}
 	root, err := r.artifacts()

@@ -41,7 +41,7 @@ func (s ClusterSpec) Report(message string) {
 	}
 }
 
-// Cluster is a running cluster.
+// Cluster is a running cluster. It may also set its own [SideBySide].
 type Cluster interface {
 	scenarios.Cluster
 	// Kubeconfig is the path of a private, self-contained kubeconfig file.

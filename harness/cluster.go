@@ -31,6 +31,15 @@ func Close(ctx context.Context, cluster Cluster) error {
 	return cluster.Close(ctx)
 }
 
+// SideBySide is how many scenarios are at work in a cluster at once. A cluster
+// whose pods are costly to start says so with a method of this name.
+func SideBySide(cluster Cluster) int {
+	if limited, ok := cluster.(interface{ SideBySide() int }); ok {
+		return max(1, limited.SideBySide())
+	}
+	return 32
+}
+
 // resolve tells progress, if set, what a loose version such as "latest" came to.
 func resolve(ctx context.Context, backend Backend, asked string, progress func(string)) (string, error) {
 	version, err := backend.Resolve(ctx, asked)

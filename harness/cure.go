@@ -48,11 +48,11 @@ func (t *trial) cure(ctx context.Context) error {
 	}
 	t.result.Repair = strings.Join(done, "; then ")
 	if len(flags) > 0 {
-		command := "fix"
+		command := []string{"fix"}
 		for _, flag := range flags {
-			command += " --" + flag.Flag + " " + flag.Value
+			command = append(command, "--"+flag.Flag, flag.Value)
 		}
-		t.result.Repair += " (only on " + command + ")"
+		t.result.Repair += " (only on " + strings.Join(command, " ") + ")"
 	}
 	return expectCauses(&t.outcome.Result, nil)
 }
@@ -79,7 +79,7 @@ func (t *trial) checkRestraint(ctx context.Context, flags []plan.Need) error {
 		return err
 	}
 	if changed := differences(before, after); len(changed) > 0 {
-		return fmt.Errorf("a plain fix must change nothing here, but it changed %s", listOr(changed, ""))
+		return fmt.Errorf("a plain fix must change nothing here, but it changed %s", strings.Join(changed, ", "))
 	}
 	if t.outcome.Changed() {
 		return errors.New("a plain fix must change nothing here, but it wrote to the cluster")

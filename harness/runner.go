@@ -19,9 +19,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/internal/rundir"
@@ -30,9 +30,6 @@ import (
 
 // DefaultTimeout bounds each step of a scenario unless [Runner.Timeout] does.
 const DefaultTimeout = 2 * time.Minute
-
-// sideBySide bounds the scenarios that are at work in one cluster.
-const sideBySide = 32
 
 // Runner runs scenarios on one version of Kubernetes. It needs a Backend, a
 // Cluster, or both.
@@ -116,16 +113,28 @@ func (r Runner) RunVersions(ctx context.Context, versions []string, list ...scen
 	var errs []error
 	for _, r.Kubernetes = range resolved {
 		results, err := r.Run(ctx, list...)
-		all = append(all, results...)
-		// What stops one version, such as a missing Docker, often stops them all.
-		if err != nil && !slices.ContainsFunc(errs, func(earlier error) bool { return earlier.Error() == err.Error() }) {
-			errs = append(errs, err)
-		}
+		all, errs = append(all, results...), append(errs, err)
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	return all, errors.Join(errs...)
+	return all, joinDistinct(ctx, errs)
+}
+
+// joinDistinct gives each error once, since what stops one cluster, such as a
+// missing Docker, stops them all. An interruption is reported only if there is
+// nothing worse, such as a clean-up that failed.
+func joinDistinct(ctx context.Context, errs []error) error {
+	var distinct []error
+	for _, err := range errs {
+		if err == nil || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			continue
+		}
+		if !slices.ContainsFunc(distinct, func(earlier error) bool { return earlier.Error() == err.Error() }) {
+			distinct = append(distinct, err)
+		}
+	}
+	return cmp.Or(errors.Join(distinct...), ctx.Err())
 }
 
 func (r Runner) version(ctx context.Context) (string, error) {
@@ -224,21 +233,16 @@ func (r *run) all(ctx context.Context, list []scenarios.Scenario) error {
 		r.say(fmt.Sprintf("Running %s on Kubernetes %s", report.Count(len(runnable), "scenario"), r.Kubernetes))
 	})
 
+	groups := group(runnable)
+	errs := make([]error, len(groups))
 	// A control plane keeps a core busy while it starts, and mostly waits after.
-	var clusters errgroup.Group
-	clusters.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
-	for _, members := range group(runnable) {
-		clusters.Go(func() error { return r.onCluster(ctx, members) })
-	}
-	// Clusters that fail do so for one reason, so the first says it all.
-	return cmp.Or(clusters.Wait(), ctx.Err())
+	workers := min(runtime.GOMAXPROCS(0)+1, 8)
+	workqueue.ParallelizeUntil(ctx, workers, len(groups), func(n int) { errs[n] = r.onCluster(ctx, groups[n]) })
+	return joinDistinct(ctx, errs)
 }
 
 // onCluster runs scenarios that can share a cluster.
 func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario) (err error) {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	results := make([]Result, len(members))
 	cluster := r.Cluster
 	if cluster == nil || !shares(members[0]) {
@@ -250,21 +254,14 @@ func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario) (err 
 	}
 	r.announce()
 
-	var trials errgroup.Group
-	trials.SetLimit(sideBySide)
-	for n, s := range members {
-		trials.Go(func() error {
-			results[n] = newTrial(r.Runner, cluster, s, filepath.Join(r.state, s.Name)).run(ctx, r.artifacts)
-			if results[n].Status == Failed && ctx.Err() != nil {
-				return ctx.Err()
-			}
+	workqueue.ParallelizeUntil(ctx, SideBySide(cluster), len(members), func(n int) {
+		s := members[n]
+		results[n] = newTrial(r.Runner, cluster, s, filepath.Join(r.state, s.Name)).run(ctx, r.artifacts)
+		// To be interrupted is not to fail.
+		if results[n].Status != Failed || ctx.Err() == nil {
 			r.finish(results[n])
-			return nil
-		})
-	}
-	if trials.Wait() != nil {
-		return nil //nolint:nilerr // The caller reports the interruption, unless clean-up has worse to tell.
-	}
+		}
+	})
 	return r.saveClusterLogs(ctx, cluster, members[0], results)
 }
 

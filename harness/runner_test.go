@@ -190,6 +190,17 @@ func TestAnInterruptedRunClosesEvenWhatItWouldKeep(t *testing.T) {
 	}
 }
 
+func TestAnInterruptionDoesNotHideAFailedCleanUp(t *testing.T) {
+	t.Parallel()
+	runner, backend := ledgerRunner(t)
+	backend.stuck = errors.New("a finalizer blocks clean-up")
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := runner.Run(ctx, scenarios.Scenario{Name: "a", Prepare: func(*scenarios.Stage) error { interrupt(); return nil }})
+	if !errors.Is(err, backend.stuck) || errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestBadScenariosAreRefused(t *testing.T) {
 	t.Parallel()
 	for want, list := range map[string][]scenarios.Scenario{

@@ -157,7 +157,7 @@ func expectCauses(result *diagnose.Result, want []diagnose.ID) error {
 		accounts = append(accounts, fmt.Sprintf("%s in %s (%s)", finding.Cause, finding.Backend, finding.Summary))
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-		return fmt.Errorf("expected %s, but found %s", listOr(want, "no fault"), listOr(accounts, "no fault"))
+		return fmt.Errorf("expected %s, but found %s", faults(want), faults(accounts))
 	}
 	for _, item := range result.Unchecked {
 		if !item.Skipped {
@@ -167,15 +167,12 @@ func expectCauses(result *diagnose.Result, want []diagnose.ID) error {
 	return nil
 }
 
-func listOr[T ~string](items []T, none string) string {
-	if len(items) == 0 {
-		return none
+func faults[T ~string](items []T) string {
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, string(item))
 	}
-	text := string(items[0])
-	for _, item := range items[1:] {
-		text += " and " + string(item)
-	}
-	return text
+	return cmp.Or(strings.Join(texts, " and "), "no fault")
 }
 
 func (t *trial) verify(ctx context.Context) (err error) {

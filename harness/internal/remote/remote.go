@@ -50,7 +50,10 @@ func Serve(cluster harness.Cluster) (address string, stop func() error, err erro
 }
 
 // Identity is what never changes about a cluster.
-type Identity struct{ Kubeconfig, Version string }
+type Identity struct {
+	Kubeconfig, Version string
+	SideBySide          int
+}
 
 // service has the method set that package rpc asks for.
 type service struct {
@@ -62,7 +65,7 @@ type service struct {
 }
 
 func (s *service) Identify(_ bool, id *Identity) error {
-	*id = Identity{s.cluster.Kubeconfig(), s.cluster.Version()}
+	*id = Identity{s.cluster.Kubeconfig(), s.cluster.Version(), harness.SideBySide(s.cluster)}
 	return nil
 }
 
@@ -121,6 +124,7 @@ type borrowed struct {
 
 func (c *borrowed) RESTConfig() *rest.Config { return rest.CopyConfig(c.config) }
 func (c *borrowed) Version() string          { return c.id.Version }
+func (c *borrowed) SideBySide() int          { return c.id.SideBySide }
 func (c *borrowed) Kubeconfig() string       { return c.id.Kubeconfig }
 
 // Supports says yes if the owner cannot be asked, so that the scenario fails on

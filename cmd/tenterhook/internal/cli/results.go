@@ -35,19 +35,21 @@ func matrix(t report.Text, list []scenarios.Scenario, results []harness.Result) 
 		statuses[[2]string{result.Scenario, result.Kubernetes}] = result.Status
 	}
 	versions := versionsOf(results)
-	row := func(name string, cell func(version string) (text string, style func(string) string)) string {
-		line, padding := name, nameWidth-len(name)
+	var table strings.Builder
+	row := func(name string, cell func(version string) (text string, style func(string) string)) {
+		table.WriteString(name)
+		padding := nameWidth - len(name)
 		for _, version := range versions {
 			text, style := cell(version)
-			line += strings.Repeat(" ", padding+2) + style(text)
+			table.WriteString(strings.Repeat(" ", padding+2) + style(text))
 			padding = max(len(version), len(harness.Skipped)) - len(text)
 		}
-		return line + "\n"
+		table.WriteString("\n")
 	}
 
-	table := row(heading, func(version string) (string, func(string) string) { return version, t.Bold })
+	row(heading, func(version string) (string, func(string) string) { return version, t.Bold })
 	for _, s := range list {
-		table += row(s.Name, func(version string) (string, func(string) string) {
+		row(s.Name, func(version string) (string, func(string) string) {
 			switch status := statuses[[2]string{s.Name, version}]; status {
 			case harness.Passed:
 				return string(status), t.Good
@@ -59,7 +61,7 @@ func matrix(t report.Text, list []scenarios.Scenario, results []harness.Result) 
 			return "not run", t.Warn
 		})
 	}
-	return table
+	return table.String()
 }
 
 // verdict is the last line of a run, after the names of what failed.

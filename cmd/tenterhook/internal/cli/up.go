@@ -142,6 +142,9 @@ func (o *upOptions) start(ctx context.Context) ([]lease, error) {
 	name := clusterName(cluster)
 	release := func() error { return errors.Join(kubeconfig.Remove(o.out, name), harness.Close(ctx, cluster)) }
 	if err := o.prepare(ctx, cluster); err != nil {
+		if ctx.Err() != nil {
+			return nil, cmp.Or(release(), ctx.Err())
+		}
 		return nil, errors.Join(err, release())
 	}
 	return []lease{{name, release}}, nil
@@ -163,7 +166,7 @@ func (o *upOptions) prepare(ctx context.Context, cluster harness.Cluster) error 
 		o.progress.say("Reproducing " + s.Name)
 		stage, symptom, err := harness.Reproduce(ctx, cluster, *s, *o.seed)
 		if err != nil {
-			return cmp.Or(ctx.Err(), err)
+			return err
 		}
 		ready.Scenario, ready.Request, ready.Symptom = s.Name, stage.Request(), symptom
 	}
