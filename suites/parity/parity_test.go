@@ -63,6 +63,8 @@ var accidents = []struct {
 	// The local API server dials through a proxy, and says so.
 	{regexp.MustCompile(`proxy error from \S+ while dialing \S+, code 503: 503 `), ""},
 	{regexp.MustCompile(`\d+\.\d+\.\d+\.\d+`), "ADDRESS"},
+	{regexp.MustCompile(`from ADDRESS:\d+`), "from CLIENT"},
+	{regexp.MustCompile(`kube-api-access-\w+`), "VOLUME"},
 	{regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\dZ?`), "TIME"},
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UID"},
 	{regexp.MustCompile(`tenterhook(-kind-\w+)?-control-plane`), "NODE"},
