@@ -33,7 +33,7 @@ with each backend and sends dry runs. What it may not check, it says.`,
   tenterhook diagnose --wait 2m
 
   # Before an install, with no cluster
-  helm template ./chart -n prod --include-crds | tenterhook diagnose -f - -n prod`,
+  helm template chart -n prod --include-crds | tenterhook diagnose -f - -n prod`,
 		GroupID: groupCluster,
 		Args:    atMost(0),
 	}
