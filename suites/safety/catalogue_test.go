@@ -178,6 +178,10 @@ func (b *broken) state() state {
 	}
 	now := state{}
 	for _, object := range objects {
+		// A repair lets a stuck deletion finish, and no undo is to bring that back.
+		if namespace := object.GetNamespace(); object.GetKind() == "Namespace" && b.leaving(object.GetName()) || namespace != "" && b.leaving(namespace) {
+			continue
+		}
 		live := b.read(object)
 		annotations := live.GetAnnotations()
 		delete(annotations, "deployment.kubernetes.io/revision")
@@ -188,6 +192,12 @@ func (b *broken) state() state {
 		now[kube.Describe(object)] = fields
 	}
 	return now
+}
+
+// leaving reports whether a namespace is being deleted, or has been.
+func (b *broken) leaving(namespace string) bool {
+	live := b.read(kube.Named(corev1.SchemeGroupVersion.WithKind("Namespace"), "", namespace))
+	return live.GetName() == "" || live.GetDeletionTimestamp() != nil
 }
 
 func (b *broken) secrets() []corev1.Secret {

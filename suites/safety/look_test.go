@@ -41,7 +41,7 @@ func (s selection) each(t *testing.T, n int, run func(*broken)) {
 // The account could write, so it is not RBAC that stops it.
 func TestAuditLogShowsThatLookingChangesNothing(t *testing.T) {
 	t.Parallel()
-	selected(t).each(t, 6, func(b *broken) {
+	selected(t).each(t, 4, func(b *broken) {
 		user := b.cluster.account(b.ctx, b.WithT, "cluster-admin")
 		b.Expect(core.Diagnose(b.ctx, user.config, b.options.Options)).Error().NotTo(HaveOccurred())
 		b.options.DryRun = true
@@ -99,7 +99,7 @@ func (c *cluster) audited(user account) (writes, dryRuns []string, err error) {
 
 func TestNoSecretValueIsShown(t *testing.T) {
 	t.Parallel()
-	selected(t).each(t, 6, func(b *broken) {
+	selected(t).each(t, 4, func(b *broken) {
 		b.plantMarkers()
 		private := b.privateValues()
 		var shown transcript

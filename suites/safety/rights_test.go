@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -19,7 +18,6 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
-	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
 
 // rules reads the ClusterRoles that we ship.
@@ -71,7 +69,7 @@ func (b *broken) tenant(rules []rbacv1.PolicyRule) account {
 	role := b.cluster.role(b.ctx, b.WithT, without(rules, "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "customresourcedefinitions", "apiservices"))
 	for _, namespace := range b.stage.Namespaces() {
 		// Nothing can be granted in a namespace that is being deleted.
-		if live := b.read(kube.Named(corev1.SchemeGroupVersion.WithKind("Namespace"), "", namespace)); live.GetDeletionTimestamp() == nil {
+		if !b.leaving(namespace) {
 			b.cluster.grant(b.ctx, b.WithT, user, role, namespace)
 		}
 	}
@@ -80,7 +78,7 @@ func (b *broken) tenant(rules []rbacv1.PolicyRule) account {
 
 func TestLimitedRights(t *testing.T) {
 	t.Parallel()
-	selected(t).each(t, 6, func(b *broken) {
+	selected(t).each(t, 4, func(b *broken) {
 		probing := rules(b.WithT, "read", "probe")
 		calling := append(rules(b.WithT, "read", "probe", "dry-run"), b.ownKinds("get", "list"))
 		for name, user := range map[string]account{

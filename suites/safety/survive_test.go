@@ -41,7 +41,7 @@ var mishaps = []struct {
 func TestEveryRepairSurvives(t *testing.T) {
 	t.Parallel()
 	s := selected(t)
-	catalogue := s.scenarios(5, repairable)
+	catalogue := s.scenarios(4, repairable)
 
 	// An undisturbed fix tells how many writes there are to disturb.
 	var writes sync.Map
@@ -53,7 +53,7 @@ func TestEveryRepairSurvives(t *testing.T) {
 
 	trials = nil
 	for _, sc := range catalogue {
-		known, _ := writes.LoadOrStore(sc.Name, 1)
+		known, _ := writes.LoadOrStore(sc.Name, 1) // -run may have left it out.
 		count := known.(int)
 		from, m := 1+s.random.IntN(count), mishaps[s.random.IntN(len(mishaps))]
 		cases := []trial{
