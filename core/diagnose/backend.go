@@ -210,6 +210,9 @@ var slowWebhook = &Cause{
 			}
 		}
 		if len(hooks) > 0 {
+			if !overdue {
+				f.Summary = q.subject() + " is slow to answer, though still within its timeout."
+			}
 			return f.breaking(hooks).warningIf(!overdue)
 		}
 		if hooks = q.failingWith(symptom.Timeout); len(hooks) > 0 && q.route() == snapshot.OK {

@@ -20,12 +20,11 @@ var plainHTTP = &Cause{
 	Symptoms:    Weights{symptom.HTTPResponse: 9},
 	Clues:       []symptom.Clue{symptom.CertSecretNamed},
 	check: func(q *inquiry) *Finding {
-		plain := q.ended(snapshot.Plaintext)
-		if plain == nil && !q.heard(symptom.HTTPResponse) && (len(q.answered) > 0 || q.route() != snapshot.Plaintext) {
+		if !q.plaintext() {
 			return nil
 		}
 		f := found("%s serves plain HTTP, and the API server speaks only TLS.", q.subject())
-		if plain != nil {
+		if plain := q.ended(snapshot.Plaintext); plain != nil {
 			f.because("%s", describe(*plain))
 		}
 		s := q.store
@@ -41,6 +40,12 @@ var plainHTTP = &Cause{
 		}
 		return f.repairedBy(byHand("switch TLS on in the program, with a certificate for %s", q.Host))
 	},
+}
+
+// plaintext reports whether the backend answers without TLS, by the word of
+// whichever probe got an answer.
+func (q *inquiry) plaintext() bool {
+	return q.ended(snapshot.Plaintext) != nil || q.served == nil && (q.said.Symptom == symptom.HTTPResponse || q.route() == snapshot.Plaintext)
 }
 
 var tlsHandshakeRefused = &Cause{

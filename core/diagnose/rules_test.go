@@ -186,6 +186,20 @@ var ruleCases = []ruleCase{
 			in.hook().FailurePolicy, in.hook().ClientConfig.CABundle = ptr.To(admissionv1.Ignore), nil
 		},
 	},
+	{
+		name: "plain HTTP that only the API server saw", cause: diagnose.PlainHTTP, says: "gate-id is absent",
+		spoil: func(in *install) {
+			in.secret, in.handshakes = nil, nil
+			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = ptr.To(true)
+			in.notices = []snapshot.Notice{{Symptom: symptom.CertFileMissing, Text: "open /etc/id/tls.crt: no such file or directory"}}
+			in.fails("http: server gave HTTP response to HTTPS client")
+		},
+	},
+	{name: "answers in a second", spoil: func(in *install) { in.probes.Review.Took = time.Second }},
+	{
+		name: "answers in four seconds of ten", spoil: func(in *install) { in.probes.Review.Took = 4 * time.Second },
+		cause: diagnose.SlowWebhook, warning: true, says: "within its timeout",
+	},
 	{name: "no probe could be made", spoil: func(in *install) { in.handshakes, in.probes = nil, snapshot.HookProbes{} }},
 	{
 		name: "the Secret could not be read, nor the pod reached", cause: diagnose.Unexplained, writes: []string{},

@@ -22,7 +22,7 @@ var certSecretMissing = &Cause{
 		}
 		pod, notice := q.notice(symptom.SecretNotFound, symptom.CertFileMissing)
 		// A program may well do without an optional Secret.
-		if s.mount != nil && s.mount.Optional && (q.working || notice == nil && q.ended(snapshot.Refused) == nil || q.ended(snapshot.Plaintext) != nil) {
+		if s.mount != nil && s.mount.Optional && (q.working || notice == nil && q.ended(snapshot.Refused) == nil || q.plaintext()) {
 			return nil
 		}
 		f := found("%s needs its certificate from Secret %s, which does not exist.", q.subject(), s.Name)

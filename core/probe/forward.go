@@ -180,7 +180,7 @@ func (t *tunnel) explain(err error) error {
 	t.once.Do(func() {
 		select {
 		case t.ended = <-t.verdict:
-		case <-time.After(minWait):
+		case <-time.After(maxWait / 2):
 			t.ended = io.EOF
 		}
 	})

@@ -192,7 +192,7 @@ func (p *Prober) Explore(ctx context.Context, snap *snapshot.Snapshot, suspects 
 		}
 	}
 	pace.Each(width, visits, func(v visit) {
-		target := p.podTarget(v.pod, v.port, hosts[v], minWait)
+		target := p.podTarget(v.pod, v.port, hosts[v], maxWait/2)
 		defer target.close()
 		if handshake, ok := p.shakePod(ctx, snap, v.pod, target); ok {
 			snap.Record(v.pod, handshake)

@@ -64,7 +64,11 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 			} else if hook.Admission != nil && (reply.Outcome == snapshot.Malformed || reply.Outcome == snapshot.Dropped) {
 				return nil, nil
 			}
-			return t.review(ctx, hook, subject, &wantsCert), nil
+			second := t.review(ctx, hook, subject, &wantsCert)
+			if reply.Outcome == snapshot.OK && (second == nil || second.Failed() || second.Took > reply.Took) {
+				return reply, nil
+			}
+			return second, nil
 		})
 	})
 	handshake.WantsClientCert = wantsCert.Load()

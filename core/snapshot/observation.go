@@ -100,7 +100,7 @@ type Reply struct {
 func (r *Reply) Failed() bool { return r != nil && r.Outcome != OK }
 
 // slowAnswer is long enough that a few such hooks exhaust a client's patience.
-const slowAnswer = 2 * time.Second
+const slowAnswer = 3 * time.Second
 
 // Slow reports whether an answer took long, or over half of the hook's timeout.
 func (r *Reply) Slow(hook *Hook) bool { return r != nil && r.Took > min(hook.Timeout()/2, slowAnswer) }

@@ -143,7 +143,8 @@ func containerOf(container *corev1.Container, settings []setting, init bool) Con
 		kept.Ports = append(kept.Ports, port)
 	}
 	for _, setting := range settings {
-		if match := portValue.FindStringSubmatch(setting.value); match != nil && portSetting.MatchString(setting.Name) {
+		// A bare number is a port only if its name says so; an address always has one.
+		if match := portValue.FindStringSubmatch(setting.value); match != nil && (portSetting.MatchString(setting.Name) || match[1] != setting.value) {
 			if port, err := strconv.ParseUint(match[1], 10, 16); err == nil && port > 0 {
 				setting.Port = int32(port)
 				kept.Listeners = append(kept.Listeners, setting.Listener)

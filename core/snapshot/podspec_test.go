@@ -78,11 +78,12 @@ func TestOnlyPortsAreKeptOfArgumentsAndVariables(t *testing.T) {
 containers:
 - name: c
   command: [/bin/x, --secure-port=10250, --token=MARKER]
-  args: [--health-addr, ":8081", --pin, "4711", --report-to=https://user:MARKER@example.com:443]
+  args: [--health-addr, ":8081", --pin, "4711", --report-to=https://user:MARKER@example.com:443, "--validator=:8443"]
   env: [{name: PASSWORD, value: MARKER}, {name: WEBHOOK_PORT, value: "9443"}]`)
 	want := []Listener{
 		{Field: "command", Index: 1, Name: "--secure-port", Text: "--secure-port=10250", Port: 10250},
 		{Field: "args", Index: 1, Name: "--health-addr", Text: ":8081", Port: 8081},
+		{Field: "args", Index: 5, Name: "--validator", Text: "--validator=:8443", Port: 8443},
 		{Field: "env", Index: 1, Name: "WEBHOOK_PORT", Text: "9443", Port: 9443},
 	}
 	if got := spec.Containers[0].Listeners; !reflect.DeepEqual(got, want) {
