@@ -1,4 +1,4 @@
-# Only "lint" and "test-kind" need more than Go.
+# Only "lint", "test-kind" and "test-upstream" need more than Go.
 
 GO_TEST_FLAGS ?=
 # Many packages start a control plane: two at a time is what two cores can bear.
@@ -27,8 +27,15 @@ test-kind: ## Run the Ginkgo suite on kind, and the other tests that need Docker
 	go mod download
 	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) $(KIND_PACKAGES)
 
-test-upstream: ## Diagnose and repair real upstream webhooks
-	TENTERHOOK_UPSTREAM=1 go test -count 1 -timeout 60m $(GO_TEST_FLAGS) ./suites/upstream/...
+# The sandbox has no route out, so whatever downloads comes first. That includes the
+# local back end's binaries, which the first test fetches and the second replays on.
+test-upstream: export TENTERHOOK_UPSTREAM := $(CURDIR)/bin/upstream/
+test-upstream: ## Diagnose and repair real Knative, Kueue and cert-manager
+	CGO_ENABLED=0 GOOS=linux go build -C suites/upstream/testdata/knative -o "$$TENTERHOOK_UPSTREAM" tool
+	CGO_ENABLED=0 GOOS=linux go build -C suites/upstream/testdata/kueue -o "$$TENTERHOOK_UPSTREAM" tool
+	CGO_ENABLED=0 go build -C suites/upstream/testdata/cert-manager -o "$$TENTERHOOK_UPSTREAM" tool
+	$(TEST_KIND) -parallel 10 -run TestCertManager ./suites/upstream
+	hack/with-docker.sh $(TEST_KIND) -parallel 2 -skip TestCertManager ./suites/upstream
 
 catalogue: build ## Run every scenario on BACKEND and KUBERNETES, with results in artifacts/
 	mkdir -p artifacts
