@@ -1,6 +1,6 @@
 // Controllers runs cert-manager's own certificate controllers, self-signed and CA
 // issuers and CA injector, against the cluster in $KUBECONFIG. It is only wiring:
-// cert-manager's commands are modules of their own, which no module proxy serves.
+// cert-manager's commands are not part of its Go module.
 package main
 
 import (
