@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"sync"
 
 	"k8s.io/client-go/kubernetes"
@@ -51,6 +52,10 @@ func (c *Cluster) Supports(feature scenarios.Feature) bool { return Backend{}.Su
 
 // Image returns the name unchanged: the nodes hold the images under their own names.
 func (c *Cluster) Image(name string) string { return name }
+
+// SideBySide is how many scenarios the runner should have at work at once. Real
+// containers are dear: with more, none ends sooner and each nears its timeout.
+func (c *Cluster) SideBySide() int { return min(8*runtime.NumCPU(), 32) }
 
 // ExportLogs saves what "kind export logs" would.
 func (c *Cluster) ExportLogs(ctx context.Context, dir string) error {
