@@ -12,6 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
 // decode fills a typed object from a node, by way of JSON as the API server does.
@@ -61,7 +63,9 @@ func expected(t reflect.Type) string {
 type encoder struct {
 	*document
 	kind string
-	out  []byte
+	// whole keeps those parts too.
+	whole bool
+	out   []byte
 	// path holds the keys that lead to the value being written.
 	path  []string
 	marks []mark
@@ -112,7 +116,7 @@ func (e *encoder) value(node *yaml.Node) error {
 func (e *encoder) mapping(values map[string]*yaml.Node) error {
 	e.out = append(e.out, '{')
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if skipped[[2]string{e.key(0), key}] {
+		if !e.whole && skipped[[2]string{e.key(0), key}] {
 			continue
 		}
 		e.comma()
@@ -161,7 +165,8 @@ func (e *encoder) scalar(node *yaml.Node) error {
 	}
 	text, _ := value.(string)
 	secretValue := e.kind == "Secret" && e.key(1) == "data"
-	encoded := secretValue || e.key(0) == "caBundle"
+	// A custom resource may have a caBundle of its own, in any form.
+	encoded := secretValue || e.key(0) == "caBundle" && slices.Contains(hookKinds, snapshot.HookKind(e.kind)) && !slices.Contains(e.path, "schema")
 	if (encoded || e.identifies()) && placeholder.MatchString(text) {
 		return e.fault(node.Line, unrendered)
 	}
@@ -180,6 +185,9 @@ func (e *encoder) scalar(node *yaml.Node) error {
 // identifies reports whether the value being written links objects together.
 // Braces are at home anywhere else, as in an annotation or a script.
 func (e *encoder) identifies() bool {
+	if e.whole && len(e.path) > 2 {
+		return false // A policy may hold templates of its own, for whole objects.
+	}
 	switch e.key(1) {
 	case "labels", "selector", "matchLabels":
 		return true

@@ -110,6 +110,8 @@ type collector struct {
 	objects []object
 	// seen counts all Kubernetes objects, of any kind.
 	seen int
+	// each, if set, is given every object in place of the decoding.
+	each func(*document, *yaml.Node, metav1.TypeMeta) error
 }
 
 // take adds what is at the root of a document, or is an item of a list. Whatever
@@ -135,6 +137,9 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 		return c.take(d, top["items"], metav1.TypeMeta{APIVersion: implied.APIVersion, Kind: item})
 	}
 	c.seen++
+	if c.each != nil {
+		return c.each(d, node, implied)
+	}
 	decoded, namespaced, err := d.object(implied.GroupVersionKind(), node)
 	if decoded == nil || err != nil {
 		return err

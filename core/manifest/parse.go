@@ -40,7 +40,7 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("%q is not the name of a namespace", options.Namespace)
 	}
-	objects, err := collect(ctx, files)
+	objects, err := new(collector).collect(ctx, files)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +60,11 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 // batch is how many documents are held as trees at a time.
 const batch = 64
 
-func collect(ctx context.Context, files []File) ([]object, error) {
+func (c *collector) collect(ctx context.Context, files []File) ([]object, error) {
 	documents, err := split(files)
 	if err != nil {
 		return nil, err
 	}
-	var c collector
 	var limits gauge
 	for some := range slices.Chunk(documents, batch) {
 		if err := ctx.Err(); err != nil {
