@@ -1,0 +1,116 @@
+package drill
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const (
+	// releaseName differs from the chart's name, which templates tend to assume.
+	releaseName = "drill"
+	// maxAttempts bounds the runs of helm for one install.
+	maxAttempts = 3
+)
+
+// chart is an [installer] that runs helm, so that hooks and lookups work as they
+// do for the chart's users.
+type chart struct {
+	// args are the chart's path and its values.
+	args []string
+	// crds are those of its crds directory.
+	crds []*unstructured.Unstructured
+}
+
+func openChart(ctx context.Context, r Release) (installer, error) {
+	// Helm takes a path that is not there for a chart to download.
+	for _, path := range append([]string{r.Chart}, r.Values...) {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+		}
+	}
+	path, err := filepath.Abs(r.Chart)
+	if err != nil {
+		return nil, err
+	}
+	c := &chart{args: []string{path}}
+	for _, values := range r.Values {
+		// The flag's value is a list in CSV.
+		c.args = append(c.args, `--values="`+strings.ReplaceAll(values, `"`, `""`)+`"`)
+	}
+	for _, value := range r.Set {
+		c.args = append(c.args, "--set="+value)
+	}
+	crds, err := helm(ctx, "show", "crds", path)
+	if err == nil && len(bytes.TrimSpace(crds)) > 0 {
+		c.crds, err = readManifests(ctx, []string{"-"}, bytes.NewReader(crds))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read chart %s: %w", r.Chart, err)
+	}
+	return c, nil
+}
+
+func (c *chart) begin(s *site) *work {
+	w := &work{costly: true}
+	// A second attempt replaces the first, so that it runs the install hooks too.
+	command, crds := []string{"install", "--replace", "--create-namespace"}, manifests(nil).begin(s)
+	if s.released {
+		// Helm never upgrades the crds directory, and leaves that to its users.
+		command, crds = []string{"upgrade", "--reset-values"}, manifests(c.crds).begin(s)
+	}
+	s.released = true
+	attempts := 0
+	w.try = func(ctx context.Context) error {
+		if err := crds.try(ctx); err != nil {
+			return hopeless{err}
+		}
+		_, err := helm(ctx, slices.Concat(command, []string{releaseName}, c.args, []string{
+			"--namespace=" + s.namespace, "--kubeconfig=" + s.cluster.Kubeconfig(), "--timeout=" + s.timeout.String(),
+		})...)
+		switch attempts++; {
+		case err == nil:
+			return nil
+		case !failsOnHook(err) || attempts == maxAttempts:
+			return hopeless{err}
+		case attempts == 1:
+			w.notes = append(w.notes, "helm had to be run again once the hooks were ready; the first time, "+err.Error())
+		}
+		return err
+	}
+	return w
+}
+
+// helm runs the program and returns its standard output.
+func helm(ctx context.Context, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, "helm", args...)
+	cmd.WaitDelay = time.Second
+	// These would outrank our kubeconfig, and lead helm to the user's own cluster or
+	// database.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "HELM_KUBE") || strings.HasPrefix(variable, "HELM_DRIVER")
+	})
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	switch {
+	case err == nil:
+		return out, nil
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, errors.New("the helm program is not on PATH; install it, or drill the rendered manifests")
+	}
+	// Warnings come before the error.
+	_, message, _ := strings.Cut("\n"+stderr.String(), "\nError: ")
+	message = cmp.Or(message, stderr.String(), err.Error())
+	return nil, fmt.Errorf("helm: %s", strings.Join(strings.Fields(message), " "))
+}

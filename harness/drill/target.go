@@ -1,0 +1,103 @@
+package drill
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenterhook/tenterhook/core/probe"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/scenarios/faults"
+)
+
+var registrationKinds = map[snapshot.HookKind]schema.GroupVersionKind{
+	snapshot.Validating: kube.ValidatingConfiguration,
+	snapshot.Mutating:   kube.MutatingConfiguration,
+	snapshot.Conversion: kube.CRD,
+	snapshot.Aggregated: kube.APIService,
+}
+
+func unfit(reason string) error { return fmt.Errorf("%w: %s", faults.ErrUnfit, reason) }
+
+// target describes a healthy backend, for a fault that spoils the given part. It
+// goes by who answers and with which certificate, and by no name.
+func (s *site) target(ctx context.Context, name string, part faults.Part) (*faults.Target, error) {
+	ports, err := s.examine(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(ports) == 0 || ports[0].Service == nil || len(ports[0].Endpoints()) == 0 {
+		return nil, unfit("no pod of this cluster serves it")
+	}
+	backend := ports[0]
+	pod := backend.Endpoints()[0]
+	t := &faults.Target{Namespace: backend.Ref.Namespace, Service: backend.Ref.Name, Secret: servingSecret(backend, pod)}
+	t.WorkloadKind, t.Workload, _ = strings.Cut(pod.Workload, "/")
+	if !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, t.WorkloadKind) {
+		return nil, unfit("no Deployment, StatefulSet or DaemonSet runs its pods")
+	}
+	verified := false
+	for _, port := range ports {
+		for _, hook := range port.Hooks {
+			verified = verified || hook.Verified()
+			if registration := (faults.Registration{Kind: registrationKinds[hook.Kind], Name: hook.Object}); !slices.Contains(t.Hooks, registration) {
+				t.Hooks = append(t.Hooks, registration)
+			}
+		}
+	}
+	if part == faults.Trust && !verified {
+		return nil, unfit("the API server does not verify its certificate")
+	}
+	return t, nil
+}
+
+// examine takes the closer look that a diagnosis keeps for broken backends, which
+// also finds a Secret that is read through the API. It returns a backend for each
+// port of the Service that hooks use.
+func (s *site) examine(ctx context.Context, name string) ([]*snapshot.Backend, error) {
+	config := s.cluster.RESTConfig()
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := snapshot.NewReader(config, client)
+	if err != nil {
+		return nil, err
+	}
+	prober, err := probe.New(config, client)
+	if err != nil {
+		return nil, err
+	}
+	snap, err := reader.Read(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	prober.Probe(ctx, snap)
+	ports := snapshot.Filter(snap.Backends(), func(b *snapshot.Backend) bool { return b.Name == name })
+	if len(ports) == 0 {
+		return nil, nil
+	}
+	return ports, reader.Deepen(ctx, []snapshot.Suspect{{Backend: ports[0], Search: true}}, "")
+}
+
+// servingSecret names the Secret that holds the certificate a pod serves and its
+// key, or returns "". Of several, it takes one that the pod mounts.
+func servingSecret(backend *snapshot.Backend, pod *snapshot.Pod) string {
+	handshake := backend.Answer(pod)
+	if handshake == nil || len(handshake.Chain) == 0 {
+		return ""
+	}
+	leaf, name := handshake.Chain[0], ""
+	for _, secret := range backend.Namespace.Secrets {
+		holds := secret.Certificates().Contains(leaf) && secret.Find(func(e snapshot.Entry) bool { return e.Unlocks(leaf) }) != nil
+		if holds && (name == "" || pod.Spec.Mount(secret.Name) != nil) {
+			name = secret.Name
+		}
+	}
+	return name
+}
