@@ -37,6 +37,12 @@ func Remove(ctx context.Context, dir string) error {
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig in %s: %w", dir, err)
 	}
+	// The cluster may be long gone, which is not worth waiting out.
+	asking, cancel := context.WithTimeout(ctx, stepPatience)
+	defer cancel()
+	if _, err := (Backend{Config: config}).Resolve(asking, ""); err != nil {
+		return fmt.Errorf("%w; if that cluster is gone for good, delete %s", err, dir)
+	}
 	return cleanUp(ctx, config, dir)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -206,4 +207,13 @@ func TestParsePath(t *testing.T) {
 func TestNeedsAnExplicitCluster(t *testing.T) {
 	_, err := Backend{}.Start(t.Context(), harness.ClusterSpec{})
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("--kubeconfig or --context")))
+}
+
+func TestRemoveFromAClusterThatIsGone(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	g.Expect(writeKubeconfig(&rest.Config{Host: gone.URL}, filepath.Join(dir, kubeconfigFile))).To(Succeed())
+	g.Expect((&ledger{Created: []ref{{Name: "left"}}}).save(dir)).To(Succeed())
+	g.Expect(Remove(t.Context(), dir)).To(MatchError(HaveSuffix("gone for good, delete " + dir)))
 }
