@@ -24,7 +24,7 @@ rm -rf dist
 mkdir dist
 for platform; do
 	name=tenterhook_${version#v}_${platform/\//_}
-	GOOS=${platform%/*} GOARCH=${platform#*/} build -overlay "$work/overlay.json" -o "$work/$name/tenterhook" ./cmd/tenterhook
+	GOOS=${platform%/*} GOARCH=${platform#*/} build -buildvcs=auto -overlay "$work/overlay.json" -o "$work/$name/tenterhook" ./cmd/tenterhook
 	cp LICENSE README.md "$work/$name/"
 	tar -C "$work/$name" -czf "dist/$name.tar.gz" tenterhook LICENSE README.md
 	echo "dist/$name.tar.gz"
