@@ -45,7 +45,9 @@ func prune(snap *snapshot.Snapshot) {
 		}
 		p.omit(omissions)
 	}
-	var omissions []omission
+	omissions := itemsBut(&snap.Hooks, func(h *snapshot.Hook) bool {
+		return !h.Bystander || h.Service != nil && snap.Service(h.Service.String()) != nil
+	})
 	for _, hook := range snap.Hooks {
 		omissions = append(omissions, labelsBut(&hook.Meta.Labels, installerLabels)...)
 	}
@@ -107,8 +109,11 @@ func itemsBut[T comparable](list *[]T, wanted func(T) bool) []omission {
 func never[T any](T) bool { return false }
 
 func (p *pruner) services(n *snapshot.Namespace) []omission {
+	asked := func(s *snapshot.Service) bool {
+		return slices.ContainsFunc(p.snap.HooksOf(s), func(h *snapshot.Hook) bool { return !h.Bystander })
+	}
 	return slices.Concat(
-		itemsBut(&n.Services, func(s *snapshot.Service) bool { return len(p.snap.HooksOf(s)) > 0 }),
+		itemsBut(&n.Services, asked),
 		itemsBut(&n.Issuances, never),
 		itemsBut(&n.Policies, never),
 	)

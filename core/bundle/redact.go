@@ -29,6 +29,8 @@ var (
 	quoting = regexp.MustCompile(`(?s)(denied (?:the )?request|is invalid|malformed HTTP [a-z ]*[a-z]|unknown field|error on the server).*`)
 	// ownWords is the start of a refusal, as far as it is Kubernetes' own.
 	ownWords = regexp.MustCompile(`^[^:]*(: (exceeded quota|failed quota|violates PodSecurity|error looking up service account)[^:]*)?`)
+	// networkWords are the end of an error of Go's own.
+	networkWords = regexp.MustCompile(`: (context deadline exceeded|connection refused|connection reset by peer|i/o timeout|no such host|EOF)$`)
 	// relayed is an HTTP error of a backend that the API server passes on whole.
 	relayed = regexp.MustCompile(`(?s)(failed calling (?:admission )?webhook "[^"]*":(?: failed to call webhook:)?|Kind=\w+ failed:).*`)
 	// aggregatorWords are the aggregator's own reasons for failing a request.
@@ -57,7 +59,9 @@ func redact(snap *snapshot.Snapshot) {
 	for i := range snap.Unchecked {
 		reason := &snap.Unchecked[i].Reason
 		clean(reason)
-		*reason = upTo(ownWords, *reason)
+		if kept := upTo(ownWords, *reason); kept != *reason {
+			*reason = kept + networkWords.FindString(*reason)
+		}
 	}
 	for _, n := range snap.Namespaces {
 		for _, w := range n.Workloads {

@@ -28,9 +28,7 @@ func (m *model) chooseBehaviour(s *standIn) error {
 		case s.onKubeletPort && p.port == kubeletPort:
 			// What was seen there is the kubelet's doing, and will be again.
 			hooks, answer, said = nil, &snapshot.Handshake{Outcome: snapshot.OK}, symptom.Match{}
-		case !slices.ContainsFunc(s.pods, func(p *snapshot.Pod) bool {
-			return p.Ready && (!p.Flapping(m.snap.Taken) || len(answerChain(answer)) > 0)
-		}):
+		case len(m.servingPods(s)) == 0:
 			answer, said = &snapshot.Handshake{Outcome: snapshot.OK}, symptom.Match{}
 		case answer == nil:
 			answer = &snapshot.Handshake{Outcome: cmp.Or(outcomeOf[said.Symptom], snapshot.OK)}
@@ -53,13 +51,6 @@ func (m *model) chooseBehaviour(s *standIn) error {
 		}
 	}
 	return nil
-}
-
-func answerChain(answer *snapshot.Handshake) snapshot.Certificates {
-	if answer == nil {
-		return nil
-	}
-	return answer.Chain
 }
 
 // outcomeOf is the handshake that the API server's error implies, for a server

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -123,9 +124,7 @@ func adoptStrays(n *snapshot.Namespace) {
 			continue
 		}
 		labels := map[string]string{standInLabel: dnsLabel(name)}
-		for key, value := range pod.Labels {
-			labels[key] = value
-		}
+		maps.Copy(labels, pod.Labels)
 		n.Workloads = append(n.Workloads, &snapshot.Workload{
 			Meta: snapshot.Meta{Namespace: n.Name, Name: name}, Kind: kind, Replicas: 1, PodLabels: labels, Template: pod.Spec,
 		})

@@ -180,9 +180,9 @@ func (m *model) watchedBy(hook *snapshot.Hook) []string {
 	return slices.Compact(names)
 }
 
-// inhabited tells a namespace that existed from one that a hook merely names.
+// inhabited tells a namespace with something to rebuild from one that a hook merely names.
 func inhabited(n *snapshot.Namespace) bool {
-	return n.Labels != nil || len(n.Workloads) > 0 ||
+	return len(n.Workloads) > 0 ||
 		slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return !s.Absent }) ||
 		slices.ContainsFunc(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent })
 }

@@ -109,7 +109,7 @@ func (m *model) scenario() scenarios.Scenario {
 		Labels:  []string{Label},
 		Alone:   true,
 		Stuck:   slices.ContainsFunc(m.standIns, func(s *standIn) bool { return s.state != serving }),
-		Request: m.subjects[0].request,
+		Request: m.request,
 		Cure:    scenarios.Cure{Answers: m.cure.answers},
 		Check:   m.subjects[0].check,
 	}

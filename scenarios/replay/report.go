@@ -300,7 +300,7 @@ func (st *staging) breakAsCaptured(ctx context.Context, _ *scenarios.Stage) erro
 	}
 	// A pod's complaint comes first, because it is nearer to the cause.
 	var symptoms []scenarios.Symptom
-	for _, c := range append(complaints, calls[0]) {
+	for _, c := range slices.Concat(complaints, calls) {
 		if c.seen.Text != "" {
 			symptoms = append(symptoms, c.seen)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// secret is a Secret to write. One without values, not even none, does not exist.
+// secret is a Secret to write. Its values are nil if it is to be absent.
 type secret struct {
 	snapshot.Meta
 	tls, immutable bool

@@ -222,14 +222,18 @@ const (
 	spareHealthPort = 18081
 )
 
-// chooseState finds out why the workload had no ready pod, if it had none.
-func (m *model) chooseState(s *standIn) {
-	main := s.programs[0]
-	ready := snapshot.Filter(s.pods, func(p *snapshot.Pod) bool {
-		// Without a readiness probe, a container is ready between its crashes.
-		answer := p.Handshake(main.port, "")
+// servingPods lists the ready pods, but for those that have no readiness probe and
+// are only between two crashes.
+func (m *model) servingPods(s *standIn) []*snapshot.Pod {
+	return snapshot.Filter(s.pods, func(p *snapshot.Pod) bool {
+		answer := p.Handshake(s.programs[0].port, "")
 		return p.Ready && (answer == nil || answer.Outcome != snapshot.Closed || !p.Flapping(m.snap.Taken))
 	})
+}
+
+// chooseState finds out why the workload had no ready pod, if it had none.
+func (m *model) chooseState(s *standIn) {
+	main, ready := s.programs[0], m.servingPods(s)
 	limit := int32(maxReplicas)
 	if s.Kind == "DaemonSet" || s.onKubeletPort {
 		limit = 1

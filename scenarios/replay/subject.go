@@ -2,12 +2,14 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/probe"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -184,6 +187,17 @@ func (s *subject) example(version string) *unstructured.Unstructured {
 // dryRunName is that of no stored object, so that applying it is a create.
 const dryRunName = "dry-run"
 
+// request makes every subject's request, and shows the first.
+func (m *model) request(stage *scenarios.Stage) scenarios.Request {
+	return scenarios.Request{Command: m.subjects[0].request(stage).Command, Try: func(ctx context.Context) error {
+		var errs []error
+		for _, s := range m.subjects {
+			errs = append(errs, s.request(stage).Try(ctx))
+		}
+		return errors.Join(errs...)
+	}}
+}
+
 func (s *subject) request(stage *scenarios.Stage) scenarios.Request {
 	var r scenarios.Request
 	switch resource := stage.Client.Dynamic.Resource(s.resource()).Namespace(s.Namespace); {
@@ -191,7 +205,11 @@ func (s *subject) request(stage *scenarios.Stage) scenarios.Request {
 		path := "/apis/" + s.Group + "/" + s.Version
 		r.Command = shellescape.QuoteCommand([]string{"kubectl", "get", "--raw", path})
 		r.Try = func(ctx context.Context) error {
-			return stage.Client.CoreV1().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+			err := stage.Client.CoreV1().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+			if apierrors.IsNotFound(err) && slices.Contains(cureOf(s.finding).answers.Allow, plan.AllowDeleteRegistration) {
+				return nil // An API that is gone breaks nobody's discovery.
+			}
+			return err
 		}
 	case s.hook.CRD != nil:
 		words := []string{"kubectl", "get", s.Resource + "." + s.Version + "." + s.Group, fixtures.ExampleName}

@@ -61,14 +61,20 @@ func (a *app) diagnoseFiles(cmd *cobra.Command, in *fileInput, hooks []string) (
 	if err != nil {
 		return nil, err
 	}
-	if len(files) == 1 && bundle.Is(files[0].Data) {
+	captured := len(files) == 1 && bundle.Is(files[0].Data)
+	if captured {
 		for _, flag := range []string{"platform", clientcmd.FlagNamespace, "no-probe"} {
 			if cmd.Flags().Changed(flag) {
 				return nil, usageError(cmd, fmt.Errorf("--%s means nothing for a bundle, which is judged as it was captured", flag))
 			}
 		}
-		a.progress.say("This is a capture, so its repairs are for the reporter's cluster; 'tenterhook up' rebuilds it here")
 	}
 	options := manifest.Options{Namespace: *in.namespace, OpenShift: *in.platform == platformOpenShift, Hooks: hooks}
-	return core.DiagnoseFiles(cmd.Context(), files, options)
+	result, err := core.DiagnoseFiles(cmd.Context(), files, options)
+	if err == nil && captured && len(result.Findings) > 0 {
+		a.progress.above(func() {
+			fmt.Fprintln(a.ErrOut, "These repairs are for the cluster that was captured. To rehearse them, give the file to 'tenterhook up'.")
+		})
+	}
+	return result, err
 }
