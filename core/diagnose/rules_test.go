@@ -214,8 +214,11 @@ var ruleCases = []ruleCase{
 	},
 }
 
-func TestRules(t *testing.T) {
-	for _, c := range ruleCases {
+func TestRules(t *testing.T) { checkRules(t, ruleCases) }
+
+func checkRules(t *testing.T, cases []ruleCase) {
+	t.Helper()
+	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			in := newInstall("gate")
 			c.spoil(in)

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"crypto/x509"
 	"maps"
 	"slices"
 
@@ -135,14 +136,21 @@ func (q *inquiry) claim(w *snapshot.Workload) int {
 		if secret != nil && slices.ContainsFunc(secret.Certificates(), q.forUs) {
 			return holdsCert + affinity
 		}
-		// A certificate that is valid for other names speaks against the workload.
-		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !q.forAnotherService(secret.Certificates()))
+		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !q.speaksAgainst(w, secret.Certificates()))
 	}
 	target, _ := q.TargetPort()
 	if w.Name == q.Service.Name || forTLS && slices.Contains(w.Template.Ports(), w.Template.Target(target)) {
 		return fitsService + affinity
 	}
 	return 0
+}
+
+// speaksAgainst reports whether the certificates that a workload mounts show it to
+// have another job. One that the Service does not select needs the hooks' CA to
+// vouch for it: any site has a certificate and a port 8443.
+func (q *inquiry) speaksAgainst(w *snapshot.Workload, certs snapshot.Certificates) bool {
+	vouched := func(cert *x509.Certificate) bool { return lineage(cert, certs, q.Hooks[0].CABundle.Certs) != nil }
+	return q.forAnotherService(certs) || len(certs) > 0 && !slices.Contains(q.workloads, w) && !slices.ContainsFunc(certs, vouched)
 }
 
 // spokenFor reports whether a workload is behind another hook's Service, and not
