@@ -3,6 +3,8 @@ package diagnose_test
 import (
 	"testing"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -20,6 +22,15 @@ func beside(in *install, issuer *pki.Pair) {
 func uninstall(s *snapshot.Snapshot) {
 	namespace := s.Namespace(shop)
 	namespace.Workloads, namespace.Pods = namespace.Workloads[1:], namespace.Pods[1:]
+}
+
+// mountsOnly leaves the webhook with a certificate of its own making, and one
+// mounted Secret that is merely named like a certificate.
+func mountsOnly(in *install, data map[string][]byte) {
+	spec := &in.deployment.Spec.Template.Spec
+	spec.Containers[0].Args = []string{"--listen=:8443"}
+	spec.Containers[0].VolumeMounts[0].MountPath = "/etc/db-tls"
+	in.secret.Data = data
 }
 
 // harmCases are situations in which the obvious repair would break something else.
@@ -46,6 +57,29 @@ var harmCases = []ruleCase{
 		spoil: func(in *install) {
 			beside(in, in.ca)
 			in.after = uninstall
+		},
+	},
+
+	{
+		name: "a database's CA is no broken serving certificate",
+		spoil: func(in *install) {
+			mountsOnly(in, map[string][]byte{"db.pem": issue(pki.Authority("db"), nil).CertPEM})
+		},
+	},
+	{
+		name: "a database's client certificate is not overwritten", cause: diagnose.CertExpired, writes: []string{},
+		spoil: func(in *install) {
+			lives(-2*day, -day)(in)
+			client := issue(pki.Server("db-user"), nil)
+			mountsOnly(in, map[string][]byte{"tls.crt": client.CertPEM, "tls.key": client.KeyPEM})
+		},
+	},
+	{
+		name: "an optional Secret that the program does without is not created", cause: diagnose.CABundleMissing, writes: []string{},
+		spoil: func(in *install) {
+			mountsOnly(in, nil)
+			in.secret, in.hook().ClientConfig.CABundle = nil, nil
+			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = ptr.To(true)
 		},
 	},
 }

@@ -84,7 +84,7 @@ func (q *inquiry) evidenceFor(s *store, spec *snapshot.PodSpec) int {
 			return byProvider
 		case s.mount.Purpose >= snapshot.ForServing:
 			return byPurpose
-		case s.mount.Purpose == snapshot.ForTLS:
+		case s.mount.Purpose == snapshot.ForTLS && !q.hasOtherUse(s):
 			return byLikelyName
 		}
 		return byNothing
@@ -96,10 +96,30 @@ func (q *inquiry) evidenceFor(s *store, spec *snapshot.PodSpec) int {
 		return byComplaint
 	case forUs:
 		return byUnmountedCert
-	case q.served == nil && s.chain == nil && !s.Absent && q.namedForUs(s.Name, spec) && len(s.Certificates()) == 0:
+	case q.served == nil && s.chain == nil && !s.Absent && q.namedForUs(s.Name, spec) && len(s.Certificates()) == 0 && !q.hasOtherUse(s):
 		return byLikelyName
 	}
 	return byNothing
+}
+
+// hasOtherUse reports whether a Secret that only its name speaks for is evidently
+// not where the served certificate comes from, and so must not be overwritten.
+func (q *inquiry) hasOtherUse(s *store) bool {
+	if _, complaint := q.notice(symptom.UnreadablePEM, symptom.CertFileMissing); complaint != nil {
+		return false
+	}
+	switch {
+	case s.chain != nil:
+		return q.served != nil
+	case s.Absent:
+		return q.served != nil && s.mount.Optional
+	case s.mount != nil && s.mount.KeyKey != "", s.Find(func(e snapshot.Entry) bool { return !e.Empty }) == nil:
+		return false
+	}
+	// A password or a CA to trust is not even half of a key pair.
+	return s.Find(func(e snapshot.Entry) bool {
+		return e.Key == s.keyKey || e.PublicKey != "" || e.Key == corev1.TLSCertKey && (len(e.Certs) == 0 || !e.Certs[0].IsCA)
+	}) == nil
 }
 
 // namedForUs reports whether a Secret that is not mounted is named by the program
