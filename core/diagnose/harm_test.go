@@ -82,6 +82,17 @@ var harmCases = []ruleCase{
 			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = ptr.To(true)
 		},
 	},
+
+	{
+		name: "a neighbour's wildcard is not trusted for a backend that works",
+		spoil: func(in *install) {
+			mountsOnly(in, nil)
+			in.deployment.Spec.Template.Spec.Volumes = nil
+			other := newInstall("site")
+			other.serve(issue(pki.Server("*.shop.svc"), other.ca))
+			in.extra = append(in.extra, other.secret)
+		},
+	},
 }
 
 func TestHarmIsAvoided(t *testing.T) { checkRules(t, harmCases) }

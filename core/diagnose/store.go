@@ -94,7 +94,8 @@ func (q *inquiry) evidenceFor(s *store, spec *snapshot.PodSpec) int {
 		return byUnmountedContent
 	case s.Absent && complaint != nil && complaint.Secret == s.Name && !q.working:
 		return byComplaint
-	case forUs:
+	case forUs && (q.served == nil || !q.working):
+		// Beside a certificate that works, this may be a leftover or a neighbour's wildcard.
 		return byUnmountedCert
 	case q.served == nil && s.chain == nil && !s.Absent && q.namedForUs(s.Name, spec) && len(s.Certificates()) == 0 && !q.hasOtherUse(s):
 		return byLikelyName
