@@ -3,6 +3,7 @@ package diagnose
 import (
 	"crypto/x509"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -78,12 +79,25 @@ var certNameMismatch = &Cause{
 		}
 		f := q.unfit(found("The certificate of %s is not valid for %s.", q.subject(), q.Host).because("%s is %s", q.origin, validFor(leaf)))
 		// Replacing a certificate that is in use elsewhere would only move the fault.
-		if q.store != nil && q.store.mount == nil && q.sibling(leaf) != nil {
+		switch s := q.store; {
+		case s == nil:
+		case s.mount != nil && q.forSite(leaf) && q.keeper() == nil && q.snap.Release == nil:
+			f.because("an Ingress may serve it too, so Secret %s is left as it is", s.Name).repairedBy(q.separate())
+		case s.mount == nil && q.sibling(leaf) != nil:
 			f.because("it is that of %s", q.sibling(leaf)).
 				repairedBy(byHand("find out why %s reads Secret %s: check its image and its settings", q.subject(), q.store.Name))
 		}
 		return f
 	},
+}
+
+// forSite reports whether a certificate is for names outside the cluster alone.
+func (q *inquiry) forSite(cert *x509.Certificate) bool {
+	inside := func(name string) bool {
+		labels := strings.Split(name, ".")
+		return slices.Contains(labels, "svc") || len(labels) == 2 && (labels[0] == q.Ref.Name || labels[1] == q.Ref.Namespace)
+	}
+	return !slices.ContainsFunc(cert.DNSNames, inside) && slices.ContainsFunc(cert.DNSNames, func(name string) bool { return strings.Contains(name, ".") })
 }
 
 var certExpired = &Cause{

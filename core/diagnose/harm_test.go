@@ -93,6 +93,20 @@ var harmCases = []ruleCase{
 			in.extra = append(in.extra, other.secret)
 		},
 	},
+
+	{
+		name: "a site's certificate, which an Ingress may serve, is left in place", cause: diagnose.CertNameMismatch,
+		spoil: func(in *install) { in.serve(issue(pki.Server("gate.example.com"), in.ca)) },
+		writes: []string{
+			caBundle, "create Secret shop/gate-own-tls data.tls.crt data.tls.key data.ca.crt type",
+			"patch Deployment shop/gate spec.template.spec.volumes[id].secret.secretName",
+		},
+	},
+	{
+		name: "a certificate for the Service's short names is replaced", cause: diagnose.CertNameMismatch,
+		spoil:  func(in *install) { in.serve(issue(pki.Server("gate", "gate.shop"), in.ca)) },
+		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
+	},
 }
 
 func TestHarmIsAvoided(t *testing.T) { checkRules(t, harmCases) }
