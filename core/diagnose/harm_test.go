@@ -107,6 +107,14 @@ var harmCases = []ruleCase{
 		spoil:  func(in *install) { in.serve(issue(pki.Server("gate", "gate.shop"), in.ca)) },
 		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
 	},
+
+	{
+		name: "a listener that port-forward cannot reach is not closed",
+		spoil: func(in *install) {
+			in.handshakes = []snapshot.Handshake{{Port: 8443, Outcome: snapshot.Closed}, {Port: 8080, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain}}
+			in.probes.Review = nil
+		},
+	},
 }
 
 func TestHarmIsAvoided(t *testing.T) { checkRules(t, harmCases) }

@@ -76,6 +76,9 @@ func newInquiry(snap *snapshot.Snapshot, backend *snapshot.Backend, answers plan
 			q.answered = append(q.answered, answer{handshake, pod})
 		}
 	}
+	if q.beyondPortForward() {
+		q.answered = nil
+	}
 	if direct := q.Hooks[0].Probes.Direct; direct != nil {
 		q.answered = append(q.answered, answer{Handshake: direct})
 	}
@@ -85,6 +88,15 @@ func newInquiry(snap *snapshot.Snapshot, backend *snapshot.Backend, answers plan
 		q.chooseChain()
 	}
 	return q
+}
+
+// beyondPortForward reports whether the API server reaches a port that we find
+// closed on every pod. Port-forward dials localhost, which misses a program that is
+// bound to the pod's address or runs in a sandbox such as gVisor or Kata.
+func (q *inquiry) beyondPortForward() bool {
+	return q.route() == snapshot.OK && q.call == nil && len(q.endpoints) > 0 && !slices.ContainsFunc(q.endpoints, func(p *snapshot.Pod) bool {
+		return q.Answer(p) == nil || q.Answer(p).Outcome != snapshot.Closed
+	})
 }
 
 func (q *inquiry) chooseChain() {

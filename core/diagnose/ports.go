@@ -102,7 +102,7 @@ func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
 		}
 		return 0
 	}
-	onTarget := slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
+	onTarget := q.beyondPortForward() || slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
 	// Where the API server verifies nothing, any certificate is the right one.
 	onTarget = onTarget || q.served != nil && !slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified)
 	if onTarget && len(q.reviewed(snapshot.NoSuchPath)) == 0 {
