@@ -131,8 +131,8 @@ func (q *inquiry) stamp(metadata plan.Path) plan.Edit {
 // roll applies edits to a workload and sees to it that its pods are replaced. With
 // no edits, it is a restart.
 func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
-	// The hook cannot admit its own new pods while the old ones are broken.
-	if !q.working {
+	// The hook cannot admit its own new pods while the old ones are broken, or gone.
+	if !q.working || w.Rollout != snapshot.Surging || holdsNodePorts(&w.Template) {
 		q.exempt(c, w, q.blockers(w))
 	}
 	if len(edits) == 0 {

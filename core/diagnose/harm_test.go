@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -113,6 +114,16 @@ var harmCases = []ruleCase{
 		spoil: func(in *install) {
 			in.handshakes = []snapshot.Handshake{{Port: 8443, Outcome: snapshot.Closed}, {Port: 8080, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain}}
 			in.probes.Review = nil
+		},
+	},
+
+	{
+		name: "a working hook that would block its last pod's successor is exempted first", cause: diagnose.CertExpiring, warning: true,
+		says: "own-objects-of-gate",
+		spoil: func(in *install) {
+			lives(-358*day, 7*day)(in)
+			in.hook().Rules[0].Resources = []string{"pods"}
+			in.deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 		},
 	},
 }
