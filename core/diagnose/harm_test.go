@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -124,6 +125,13 @@ var harmCases = []ruleCase{
 			lives(-358*day, 7*day)(in)
 			in.hook().Rules[0].Resources = []string{"pods"}
 			in.deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+		},
+	},
+
+	{
+		name: "a Service's lone metrics port is not taken for the hook", cause: diagnose.ServicePortMismatch, writes: []string{},
+		spoil: func(in *install) {
+			in.service.Spec.Ports = []corev1.ServicePort{{Name: "http-metrics", Port: 8080}}
 		},
 	},
 }

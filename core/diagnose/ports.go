@@ -27,7 +27,8 @@ var servicePortMismatch = &Cause{
 		ports := each(q.Service.Ports, func(p corev1.ServicePort) int32 { return p.Port })
 		f := found("The hook calls port %d, which Service %s does not have.", q.Ref.Port, q.Service.Name).
 			because("the Service has port %s", list(ports))
-		if len(ports) > 1 {
+		// A lone port needs no proof, unless it is another's: the next repair would move its target.
+		if len(ports) > 1 || len(ports) == 1 && otherPortName.MatchString(q.Service.Ports[0].Name) {
 			ports = snapshot.Filter(ports, func(port int32) bool {
 				there := q.inquireAt(q.Service.Ref(port))
 				return there.served != nil && q.forUs(there.served[0])
@@ -82,7 +83,10 @@ func checkTargetPort(q *inquiry) *Finding {
 	return f.repairedBy(byHand("set the targetPort of Service %s to the port on which the program serves the webhook", q.Name))
 }
 
-var webhookPortName = regexp.MustCompile(`(?i)webhook|admission|conver`)
+var (
+	webhookPortName = regexp.MustCompile(`(?i)webhook|admission|conver`)
+	otherPortName   = regexp.MustCompile(`(?i)metric|prom|health`)
+)
 
 // rightPort finds a port, other than the target, that serves the webhook.
 func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
