@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/harness/internal/release"
 	"github.com/tenterhook/tenterhook/internal/rundir"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -213,6 +214,8 @@ type run struct {
 	// leader is set by the first cluster to start, which then closes led.
 	leader atomic.Bool
 	led    chan struct{}
+	// leaderErr is how its start failed, if that came before its first word.
+	leaderErr error
 	// announce says, once, that scenarios are running.
 	announce func()
 
@@ -269,17 +272,26 @@ func (r *run) onCluster(ctx context.Context, members []scenarios.Scenario) (err 
 // wait for its first word, so that any download is its to make and to show.
 func (r *run) start(ctx context.Context, flags map[string]string) (Cluster, error) {
 	spec := ClusterSpec{Kubernetes: r.Kubernetes, APIServerFlags: flags}
-	if r.leader.CompareAndSwap(false, true) {
-		lead := sync.OnceFunc(func() { close(r.led) })
-		defer lead()
-		spec.Progress = func(message string) {
-			r.say(message)
-			lead()
+	if !r.leader.CompareAndSwap(false, true) {
+		if <-r.led; errors.Is(r.leaderErr, release.ErrUnavailable) {
+			return nil, r.leaderErr // To search every source again would only take as long.
 		}
-	} else {
-		<-r.led
+		return r.Backend.Start(ctx, spec)
 	}
-	return r.Backend.Start(ctx, spec)
+	var once sync.Once
+	lead := func(err error) {
+		once.Do(func() {
+			r.leaderErr = err
+			close(r.led)
+		})
+	}
+	spec.Progress = func(message string) {
+		r.say(message)
+		lead(nil)
+	}
+	cluster, err := r.Backend.Start(ctx, spec)
+	lead(err)
+	return cluster, err
 }
 
 func (r *run) release(ctx context.Context, cluster Cluster, results []Result) error {

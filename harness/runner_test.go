@@ -20,6 +20,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/internal/idle"
+	"github.com/tenterhook/tenterhook/harness/internal/release"
 	"github.com/tenterhook/tenterhook/harness/local"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -171,6 +172,16 @@ func TestClustersThatFailAreErrors(t *testing.T) {
 	backend.refuse, backend.stuck = nil, errors.New("a finalizer blocks clean-up")
 	if results, err := runner.Run(t.Context(), idle.Failing("a")); !errors.Is(err, backend.stuck) || len(results) != 1 {
 		t.Errorf("failed clean-up: got %v, %v", results, err)
+	}
+}
+
+func TestAnUnavailableVersionIsLookedForOnce(t *testing.T) {
+	t.Parallel()
+	runner, backend := ledgerRunner(t)
+	backend.refuse = release.ErrUnavailable
+	_, err := runner.Run(t.Context(), scenarios.Scenario{Name: "a"}, scenarios.Scenario{Name: "b", Alone: true})
+	if !errors.Is(err, backend.refuse) || len(backend.started) != 1 {
+		t.Errorf("got %v after starting %q", err, backend.started)
 	}
 }
 

@@ -2,12 +2,17 @@
 package release
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
+
+// ErrUnavailable means that a version cannot be had, so that no cluster of it will
+// start.
+var ErrUnavailable = errors.New("no source has Kubernetes")
 
 // Query asks for one release, for any release of a minor version, or, as the
 // zero value, for the latest.

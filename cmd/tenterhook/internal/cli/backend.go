@@ -25,6 +25,9 @@ const (
 	backendExisting = "existing"
 )
 
+// lookingForKubernetes fills the time until a back end has something to say.
+const lookingForKubernetes = "Looking for Kubernetes"
+
 // backendOptions holds the flags that choose a back end and set it up.
 type backendOptions struct {
 	cmd        *cobra.Command

@@ -54,9 +54,7 @@ what it holds; read it before you send it.`,
 		if err != nil {
 			return err
 		}
-		if a.progress.terminal != nil {
-			a.progress.say("examining the hooks")
-		}
+		a.progress.reassure("examining the hooks")
 		snap, err := core.Inspect(cmd.Context(), config, *options)
 		if err != nil {
 			return err

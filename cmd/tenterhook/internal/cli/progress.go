@@ -52,6 +52,13 @@ func (p *progress) say(message string) {
 	p.draw()
 }
 
+// reassure shows that a wait is no hang. A log needs no such line.
+func (p *progress) reassure(message string) {
+	if p.terminal != nil {
+		p.say(message)
+	}
+}
+
 // clear erases the line. Call it before printing anything else.
 func (p *progress) clear() {
 	p.mu.Lock()

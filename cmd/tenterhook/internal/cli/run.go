@@ -124,6 +124,7 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 		}
 	}
 
+	o.progress.reassure(lookingForKubernetes)
 	start := time.Now()
 	results, err := runner.RunVersions(ctx, versions, list...)
 	o.progress.clear()

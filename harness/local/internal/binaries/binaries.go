@@ -42,7 +42,8 @@ type Job struct {
 	Version string
 	// Out and Scratch are empty directories.
 	Out, Scratch string
-	Progress     func(message string)
+	// Progress is told nothing until the source has found the version.
+	Progress func(message string)
 }
 
 var errNoSuchVersion = errors.New("no such version")
@@ -124,12 +125,18 @@ func (s Store) Get(ctx context.Context, version string, progress func(string)) (
 	if s.has(version) {
 		return dir, nil
 	}
+	// Failures are told once another source has the version. If none has, the error
+	// is all that is said.
 	var failures []string
-	for _, source := range s.Sources {
-		if len(failures) > 0 {
-			progress("Passing over " + failures[len(failures)-1])
+	told := 0
+	report := func(message string) {
+		for ; told < len(failures); told++ {
+			progress("Passing over " + failures[told])
 		}
-		err := s.fill(ctx, source, version, progress)
+		progress(message)
+	}
+	for _, source := range s.Sources {
+		err := s.fill(ctx, source, version, report)
 		switch {
 		case err == nil:
 			return dir, nil
@@ -197,6 +204,6 @@ func failure(source Source, err error) string {
 }
 
 func unavailable(version string, failures []string) error {
-	return fmt.Errorf("no source has Kubernetes %s (%s); ask for another with --kubernetes, or pass --binaries DIR with its %s and %s",
-		version, strings.Join(failures, "; "), APIServer, ControllerManager)
+	return fmt.Errorf("%w %s (%s); ask for another with --kubernetes, or pass --binaries DIR with its %s and %s",
+		release.ErrUnavailable, version, strings.Join(failures, "; "), APIServer, ControllerManager)
 }

@@ -132,6 +132,20 @@ func TestVersionThatNoSourceHas(t *testing.T) {
 	mustRefuse(t.Context(), t, s, "1.99.0", "--binaries DIR")
 }
 
+func TestNothingIsSaidUntilASourceHasTheVersion(t *testing.T) {
+	useMicromamba(t)
+	useModuleProxy(t)
+	s := store(t, Conda{}, site(t, nil), Build{})
+	var said []string
+	say := func(line string) { said = append(said, line) }
+	if _, err := s.Get(t.Context(), "1.99.0", say); !errors.Is(err, release.ErrUnavailable) || len(said) > 0 {
+		t.Errorf("got %v, after %q", err, said)
+	}
+	if _, err := s.Get(t.Context(), served, say); err != nil || slices.Index(said, "Passing over conda-forge: no such version") != 0 {
+		t.Errorf("got %v, after %q", err, said)
+	}
+}
+
 func TestRunsAtOnceFetchOnce(t *testing.T) {
 	var downloads atomic.Int32
 	s := store(t, site(t, func(w http.ResponseWriter, _ *http.Request, program string) {

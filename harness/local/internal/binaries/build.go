@@ -66,10 +66,6 @@ func writeGoMod(dir, directives string) error {
 
 // Fetch implements [Source].
 func (Build) Fetch(ctx context.Context, job Job) error {
-	if _, err := tool("go"); err != nil {
-		return err
-	}
-	job.Progress("Looking for Kubernetes " + job.Version + " as a Go module")
 	if err := writeModule(ctx, job); err != nil {
 		return err
 	}

@@ -49,10 +49,6 @@ func (Conda) Versions(ctx context.Context, _ release.Query) ([]string, error) {
 
 // Fetch implements [Source].
 func (c Conda) Fetch(ctx context.Context, job Job) error {
-	if _, err := tool("micromamba"); err != nil {
-		return err
-	}
-	job.Progress("Looking for Kubernetes " + job.Version + " on conda-forge")
 	versions, err := c.Versions(ctx, release.Query{})
 	if err != nil {
 		return err
