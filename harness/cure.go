@@ -13,6 +13,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/harness/internal/evidence"
 )
 
 // cure has core repair the fault. Where that takes a person, core must first
@@ -67,14 +68,14 @@ func (t *trial) runFix(ctx context.Context, answers plan.Answers) (err error) {
 // checkRestraint runs a plain fix, which must leave the objects as they are and
 // ask for the flags or, with none, say what a person should do.
 func (t *trial) checkRestraint(ctx context.Context, flags []plan.Need) error {
-	before, err := readObjects(ctx, t.stage, declared)
+	before, err := readObjects(ctx, t.stage, evidence.Declared)
 	if err != nil {
 		return err
 	}
 	if err := t.runFix(ctx, plan.Answers{}); err != nil {
 		return err
 	}
-	after, err := readObjects(ctx, t.stage, declared)
+	after, err := readObjects(ctx, t.stage, evidence.Declared)
 	if err != nil {
 		return err
 	}

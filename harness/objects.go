@@ -3,13 +3,9 @@ package harness
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,48 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/harness/internal/evidence"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-// The resources of a scenario's namespaces, listed by name because a dead
-// APIService breaks discovery.
-var (
-	// declared ones are what a repair might write.
-	declared = []schema.GroupVersionResource{
-		appsv1.SchemeGroupVersion.WithResource("deployments"),
-		appsv1.SchemeGroupVersion.WithResource("daemonsets"),
-		appsv1.SchemeGroupVersion.WithResource("statefulsets"),
-		corev1.SchemeGroupVersion.WithResource("services"),
-		corev1.SchemeGroupVersion.WithResource("secrets"),
-		corev1.SchemeGroupVersion.WithResource("pods"),
-	}
-	// derived ones are written by controllers.
-	derived = []schema.GroupVersionResource{
-		appsv1.SchemeGroupVersion.WithResource("replicasets"),
-		discoveryv1.SchemeGroupVersion.WithResource("endpointslices"),
-	}
-)
-
-// objects are keyed by [kube.Describe].
-type objects map[string]*unstructured.Unstructured
-
 // readObjects reads the resources of a scenario's namespaces, and whatever else
 // the scenario created. With an error, it still returns what it could read.
-func readObjects(ctx context.Context, stage *scenarios.Stage, resources []schema.GroupVersionResource) (objects, error) {
-	found := objects{}
-	var errs []error
-	for _, namespace := range stage.Namespaces() {
-		for _, resource := range resources {
-			list, err := stage.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
-			if err != nil {
-				errs = append(errs, fmt.Errorf("list %s in %s: %w", resource.Resource, namespace, err))
-				continue
-			}
-			for _, object := range list.Items {
-				found[kube.Describe(&object)] = &object
-			}
-		}
-	}
+func readObjects(ctx context.Context, stage *scenarios.Stage, resources []schema.GroupVersionResource) (evidence.Objects, error) {
+	found := evidence.Objects{}
+	errs := []error{found.List(ctx, stage.Client, stage.Namespaces(), resources)}
 	for _, created := range stage.Client.Created() {
 		if found[kube.Describe(created)] != nil {
 			continue
@@ -76,7 +39,7 @@ func readObjects(ctx context.Context, stage *scenarios.Stage, resources []schema
 
 // differences names the objects that someone other than Kubernetes' own
 // controllers has made, changed or deleted.
-func differences(before, after objects) []string {
+func differences(before, after evidence.Objects) []string {
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	var names []string
