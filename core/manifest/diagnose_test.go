@@ -178,6 +178,7 @@ func TestOptions(t *testing.T) {
 		{release{"the namespace that the hooks name", managed, ""}, manifest.Options{}},
 		{release{"another namespace", managed, "wrong-service-ref"}, manifest.Options{Namespace: "yard"}},
 		{release{"the CRD alone", hardCoded, "wrong-service-ref"}, manifest.Options{Hooks: []string{"crd/baskets.shop.example.com"}}},
+		{release{"a webhook alone", bare, "cert-secret-missing"}, manifest.Options{Hooks: []string{"baskets.example.com"}}},
 		{release{"the configuration alone", hardCoded, ""}, manifest.Options{Hooks: []string{"shop-rules"}}},
 	} {
 		result, err := diagnoseText(t.Context(), test.text, test.options)

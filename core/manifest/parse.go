@@ -214,14 +214,16 @@ func narrow(snap *snapshot.Snapshot, objects []object, asked []string) {
 	for _, name := range asked {
 		// kubectl prints objects as KIND/NAME, and people paste that.
 		wanted[path.Base(name)] = true
-		if !slices.ContainsFunc(objects, func(o object) bool {
+		byObject := slices.ContainsFunc(objects, func(o object) bool {
 			return o.GetName() == path.Base(name) && slices.Contains(hookKinds, snapshot.HookKind(o.kind))
-		}) {
+		})
+		// An error message gives the webhook's name, not its configuration's.
+		if !byObject && !slices.ContainsFunc(snap.Hooks, func(hook *snapshot.Hook) bool { return hook.Name == path.Base(name) }) {
 			snap.NotFound = append(snap.NotFound, name)
 		}
 	}
 	for _, hook := range snap.Hooks {
-		hook.Bystander = !wanted[hook.Object]
+		hook.Bystander = !wanted[hook.Object] && !wanted[hook.Name]
 	}
 }
 
