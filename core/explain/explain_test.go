@@ -1,8 +1,6 @@
 package explain
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -137,11 +135,12 @@ func TestDeclarationsAndWordingAgree(t *testing.T) {
 	}
 }
 
-// The reports are other people's writing, so they are kept beside the checkout.
+// The reports are other people's writing, so they are read from the directory
+// $TENTERHOOK_REPORTS.
 func TestPublicReports(t *testing.T) {
-	const dir = "../../../shared/reports"
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		t.Skip("the reports are not beside this checkout")
+	dir := os.Getenv("TENTERHOOK_REPORTS")
+	if dir == "" {
+		t.Skip("TENTERHOOK_REPORTS is not set")
 	}
 	for prefix, want := range map[string][]diagnose.ID{
 		"000": {diagnose.SwappedImage},

@@ -188,12 +188,13 @@ func TestOptions(t *testing.T) {
 	}
 }
 
-// TestPublishedReleases reads other projects' manifests, which are kept beside the
-// checkout and not in it. The expected results are model-labelled.
+// TestPublishedReleases reads other projects' manifests, which are not ours to
+// commit, from the directory $TENTERHOOK_MANIFESTS. The expected results are
+// model-labelled.
 func TestPublishedReleases(t *testing.T) {
-	dir := filepath.Join("..", "..", "..", "shared", "manifests")
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip("there is no", dir)
+	dir := os.Getenv("TENTERHOOK_MANIFESTS")
+	if dir == "" {
+		t.Skip("TENTERHOOK_MANIFESTS is not set")
 	}
 	for _, test := range []struct {
 		file      string
