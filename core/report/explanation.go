@@ -49,11 +49,7 @@ func (t Text) match(m explain.Match) string {
 	if m.Count > 1 {
 		out += "   " + t.Dim(Count(m.Count, "time"))
 	}
-	hooks := m.Hooks
-	if len(hooks) > maxHooks {
-		hooks = append(hooks[:maxHooks-1:maxHooks-1], fmt.Sprintf("and %d more", len(hooks)-maxHooks+1))
-	}
-	out += "\n\n" + t.Wrap(2, m.Meaning) + "\n" + t.Field("Error", m.Text) + t.Field("Hooks", strings.Join(hooks, ", "))
+	out += "\n\n" + t.Wrap(2, m.Meaning) + "\n" + t.Field("Error", m.Text) + t.Field("Hooks", strings.Join(abridged(m.Hooks), ", "))
 	for i, c := range m.Candidates {
 		out += fmt.Sprintf("\n  %d. %s   %s\n", i+1, t.Bold(string(c.Cause)), Safe(c.Title))
 		out += t.aside("Likelier", strings.Join(c.Because, "; ")) + t.aside("Check", c.Tell)

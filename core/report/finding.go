@@ -86,6 +86,13 @@ func (t Text) headline(mark string, f diagnose.Finding, aside string) string {
 // maxHooks bounds the list for an operator with dozens of CRDs. JSON has them all.
 const maxHooks = 5
 
+func abridged(hooks []string) []string {
+	if len(hooks) <= maxHooks {
+		return hooks
+	}
+	return append(slices.Clone(hooks[:maxHooks-1]), fmt.Sprintf("and %d more", len(hooks)-maxHooks+1))
+}
+
 // hookLines gives one line to each object that registers hooks.
 func hookLines(hooks []snapshot.HookRef) []string {
 	var lines []string
@@ -104,10 +111,7 @@ func hookLines(hooks []snapshot.HookRef) []string {
 			lines[i] += " (" + all[0] + ")"
 		}
 	}
-	if len(lines) > maxHooks {
-		return append(lines[:maxHooks-1], fmt.Sprintf("and %d more", len(lines)-maxHooks+1))
-	}
-	return lines
+	return abridged(lines)
 }
 
 // Unchecked writes what could not be looked at, each with the reason and the
