@@ -12,8 +12,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
-// MaxCauses is the most causes listed for one symptom.
-const MaxCauses = 8
+// maxCauses is the most causes listed for one symptom.
+const maxCauses = 8
 
 // Explanation is what a text says about failing hooks.
 type Explanation struct {
@@ -74,7 +74,7 @@ func rank(summary *symptom.Summary, causes []diagnose.Cause) []Match {
 	for i, g := range groups {
 		ranked := corroborate(i, groups, alone)
 		slices.SortStableFunc(ranked, func(a, b Candidate) int { return cmp.Compare(b.score, a.score) })
-		m := Match{Group: g, Meaning: meaning(g.Match), Causes: []diagnose.ID{}, Candidates: ranked[:min(len(ranked), MaxCauses)]}
+		m := Match{Group: g, Meaning: meaning(g.Match), Causes: []diagnose.ID{}, Candidates: ranked[:min(len(ranked), maxCauses)]}
 		for _, c := range m.Candidates {
 			m.Causes = append(m.Causes, c.Cause)
 		}

@@ -47,7 +47,7 @@ func (t Text) Finding(f diagnose.Finding) string {
 	out := t.account(f) + t.Field("Repair", f.Plan.Summary)
 	// A finding in a file is repaired by editing the file.
 	if f.Source == nil && (f.Plan.Ready() || len(f.Plan.Needs) > 0) {
-		out += t.Verbatim("Run", t.FixCommand(f))
+		out += t.Verbatim("Run", t.fixCommand(f))
 	}
 	next := "Next"
 	if f.Plan.Summary != "" {
@@ -132,9 +132,9 @@ func (t Text) Unchecked(items []snapshot.Unchecked) string {
 	return out.String()
 }
 
-// FixCommand returns the shell command that repairs a finding and no other,
+// fixCommand returns the shell command that repairs a finding and no other,
 // with the flags that its plan is waiting for.
-func (t Text) FixCommand(f diagnose.Finding) string {
+func (t Text) fixCommand(f diagnose.Finding) string {
 	var args, objects []string
 	for _, hook := range f.Hooks {
 		if !slices.Contains(objects, hook.Object) {
