@@ -47,6 +47,19 @@ const (
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// status turns what a command has found into its result, unless it ended in an error.
+func status(err error, faulty, incomplete bool) error {
+	switch {
+	case err != nil:
+		return err
+	case faulty:
+		return errFault
+	case incomplete:
+		return errIncomplete
+	}
+	return nil
+}
+
 // Main runs the process's own command line and returns its exit status.
 func Main() int {
 	// Later signals are swallowed too: an impatient second Ctrl-C must not cut

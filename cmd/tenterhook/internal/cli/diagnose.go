@@ -85,19 +85,6 @@ func scopeFlags(cmd *cobra.Command) *core.Options {
 	return &options
 }
 
-// status turns a printed report into the command's result.
-func status(printing error, faulty, incomplete bool) error {
-	switch {
-	case printing != nil:
-		return printing
-	case faulty:
-		return errFault
-	case incomplete:
-		return errIncomplete
-	}
-	return nil
-}
-
 // diagnoseUntil diagnoses at least once, and again until the deadline for as
 // long as waiting may help. A hook may not even be registered yet.
 func (a *app) diagnoseUntil(ctx context.Context, config *rest.Config, options core.Options, deadline time.Time) (*diagnose.Result, error) {

@@ -47,10 +47,7 @@ Exit status: 1 the text shows a failing hook; 0 it shows none, or only denials.`
 		} else {
 			_, err = io.WriteString(a.Out, report.For(a.Out).Explanation(result))
 		}
-		if err == nil && result.Failed() {
-			return errFault
-		}
-		return err
+		return status(err, result.Failed(), false)
 	}
 	return cmd
 }

@@ -14,14 +14,10 @@ func prepareDir(flag, dir string) error {
 	if dir == "" {
 		return nil
 	}
-	err := os.MkdirAll(dir, 0o755)
-	if err == nil {
-		err = checkWritable(dir)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return unwritable(flag, err)
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write there: %w; give %s another path", err, flag)
-	}
-	return nil
+	return checkWritable(flag, dir)
 }
 
 // prepareFile is prepareDir for a file.
@@ -34,15 +30,16 @@ func prepareFile(flag, path string) error {
 	case info.IsDir():
 		return fmt.Errorf("%s is a directory; give %s the name of a file", path, flag)
 	}
-	if err := checkWritable(path); err != nil {
-		return fmt.Errorf("cannot write there: %w; give %s another path", err, flag)
+	return checkWritable(flag, path)
+}
+
+func checkWritable(flag, path string) error {
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return unwritable(flag, fmt.Errorf("%s: %w", path, err))
 	}
 	return nil
 }
 
-func checkWritable(path string) error {
-	if err := unix.Access(path, unix.W_OK); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+func unwritable(flag string, err error) error {
+	return fmt.Errorf("cannot write there: %w; give %s another path", err, flag)
 }

@@ -151,8 +151,6 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 		_, printErr := fmt.Fprint(o.Out, summary)
 		err = cmp.Or(err, printErr)
 	}
-	if err == nil && slices.ContainsFunc(results, func(r harness.Result) bool { return r.Status == harness.Failed }) {
-		err = errFault
-	}
-	return leases, err
+	failed := slices.ContainsFunc(results, func(r harness.Result) bool { return r.Status == harness.Failed })
+	return leases, status(err, failed, false)
 }

@@ -113,8 +113,8 @@ func (o *upOptions) complete(ctx context.Context, backends *backendOptions, args
 		if err := kubeconfig.Check(o.out); err != nil {
 			return fmt.Errorf("%w; give --kubeconfig-out a new file", err)
 		}
-		if err := checkWritable(filepath.Dir(o.out)); err != nil {
-			return fmt.Errorf("cannot write there: %w; give --kubeconfig-out another path", err)
+		if err := checkWritable("--kubeconfig-out", filepath.Dir(o.out)); err != nil {
+			return err
 		}
 		if o.out, err = filepath.Abs(o.out); err != nil {
 			return err
