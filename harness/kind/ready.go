@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/tenterhook/tenterhook/harness/internal/ready"
 )
 
 const readyTimeout = 5 * time.Minute
@@ -35,14 +37,7 @@ func (c *Cluster) awaitReady(ctx context.Context) error {
 	return nil
 }
 
-func (c *Cluster) podsAdmitted(ctx context.Context) error {
-	core := c.client.CoreV1()
-	if _, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
-		return err
-	}
-	_, err := core.ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
-	return err
-}
+func (c *Cluster) podsAdmitted(ctx context.Context) error { return ready.ForPods(ctx, c.client) }
 
 func (c *Cluster) nodesReady(ctx context.Context) error {
 	for _, container := range c.nodes {

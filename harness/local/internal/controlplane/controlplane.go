@@ -17,12 +17,12 @@ import (
 	"syscall"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/harness/internal/ready"
 	"github.com/tenterhook/tenterhook/harness/local/internal/binaries"
 	"github.com/tenterhook/tenterhook/harness/local/internal/process"
 )
@@ -129,17 +129,12 @@ func (c *ControlPlane) StartControllers(ctx context.Context) error {
 		return fmt.Errorf("make the controller manager's credentials: %w", err)
 	}
 	return c.run(ctx, binaries.ControllerManager, controllerManagerFlags(), func(ctx context.Context) error {
-		core := c.client.CoreV1()
-		if _, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
-			return err
-		}
-		_, err := core.ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
-		return err
+		return ready.ForPods(ctx, c.client)
 	})
 }
 
-// run starts a program and waits until ready stops failing.
-func (c *ControlPlane) run(ctx context.Context, program string, flags map[string]string, ready func(context.Context) error) error {
+// run starts a program and waits until check stops failing.
+func (c *ControlPlane) run(ctx context.Context, program string, flags map[string]string, check func(context.Context) error) error {
 	log, err := os.Create(c.logPath(program))
 	if err != nil {
 		return err
@@ -159,7 +154,7 @@ func (c *ControlPlane) run(ctx context.Context, program string, flags map[string
 	c.onStop(child.Kill)
 
 	for {
-		err := ready(ctx)
+		err := check(ctx)
 		switch {
 		case child.Exited():
 			return fmt.Errorf("%s exited: %s", program, c.lastWords(program))
