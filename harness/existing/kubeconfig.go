@@ -8,6 +8,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/tenterhook/tenterhook/internal/kubeconfig"
 )
 
 const kubeconfigFile = "kubeconfig"
@@ -45,10 +47,5 @@ func writeKubeconfig(config *rest.Config, path string) error {
 			return err
 		}
 	}
-	return clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{backendName: cluster},
-		AuthInfos:      map[string]*api.AuthInfo{backendName: user},
-		Contexts:       map[string]*api.Context{backendName: {Cluster: backendName, AuthInfo: backendName}},
-		CurrentContext: backendName,
-	}, path)
+	return clientcmd.WriteToFile(kubeconfig.Only(backendName, cluster, user), path)
 }

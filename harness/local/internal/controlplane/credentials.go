@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/harness/local/internal/network"
+	"github.com/tenterhook/tenterhook/internal/kubeconfig"
 )
 
 const (
@@ -63,11 +64,8 @@ func (c *ControlPlane) writeKubeconfig(file, user string, groups ...string) (*cl
 	if err != nil {
 		return nil, err
 	}
-	config := &clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{c.Name: {Server: "https://" + c.Address, CertificateAuthorityData: c.ca.CertPEM}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.Name: {ClientCertificateData: pair.CertPEM, ClientKeyData: pair.KeyPEM}},
-		Contexts:       map[string]*clientcmdapi.Context{c.Name: {Cluster: c.Name, AuthInfo: c.Name}},
-		CurrentContext: c.Name,
-	}
-	return config, clientcmd.WriteToFile(*config, c.path(file))
+	config := kubeconfig.Only(c.Name,
+		&clientcmdapi.Cluster{Server: "https://" + c.Address, CertificateAuthorityData: c.ca.CertPEM},
+		&clientcmdapi.AuthInfo{ClientCertificateData: pair.CertPEM, ClientKeyData: pair.KeyPEM})
+	return &config, clientcmd.WriteToFile(config, c.path(file))
 }

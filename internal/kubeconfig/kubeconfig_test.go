@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/tenterhook/tenterhook/cmd/tenterhook/internal/kubeconfig"
+	"github.com/tenterhook/tenterhook/internal/kubeconfig"
 )
 
 func must(t *testing.T, err error) {

@@ -18,6 +18,17 @@ import (
 // maxSize is far above any file that [Write] makes.
 const maxSize = 1 << 20
 
+// Only returns a kubeconfig with one cluster, one user and their context, all under
+// one name.
+func Only(name string, cluster *api.Cluster, user *api.AuthInfo) api.Config {
+	return api.Config{
+		Clusters:       map[string]*api.Cluster{name: cluster},
+		AuthInfos:      map[string]*api.AuthInfo{name: user},
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}
+}
+
 // Check returns an error unless path is free to write: absent, empty, or left by
 // [Write].
 func Check(path string) error {
@@ -76,12 +87,7 @@ func Write(path, source, name string) error {
 	current := from.Contexts[from.CurrentContext]
 	cluster := from.Clusters[current.Cluster]
 	cluster.Extensions[marker] = &runtime.Unknown{Raw: []byte(`{"disposable":true}`)}
-	data, err := clientcmd.Write(api.Config{
-		Clusters:       map[string]*api.Cluster{name: cluster},
-		AuthInfos:      map[string]*api.AuthInfo{name: from.AuthInfos[current.AuthInfo]},
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
-	})
+	data, err := clientcmd.Write(Only(name, cluster, from.AuthInfos[current.AuthInfo]))
 	if err != nil {
 		return err
 	}
