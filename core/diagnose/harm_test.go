@@ -134,6 +134,17 @@ var harmCases = []ruleCase{
 			in.service.Spec.Ports = []corev1.ServicePort{{Name: "http-metrics", Port: 8080}}
 		},
 	},
+
+	{
+		name: "a copy of a sibling's certificate is no shared Secret", cause: diagnose.CertNameMismatch,
+		spoil: func(in *install) {
+			sibling := newInstall("side")
+			sibling.deployment.Spec.Template.Spec.Containers[0].Image = in.deployment.Spec.Template.Spec.Containers[0].Image
+			in.extra = append(in.extra, sibling.objects()[1:]...)
+			in.serve(sibling.leaf)
+		},
+		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
+	},
 }
 
 func TestHarmIsAvoided(t *testing.T) { checkRules(t, harmCases) }

@@ -45,6 +45,20 @@ func (q *inquiry) borrowed() bool {
 		(s.mount != nil || slices.Contains(q.spec().Mentions, s.Name))
 }
 
+// copied reports whether a borrowed certificate is only a copy: the sibling takes
+// its own from another Secret.
+func (q *inquiry) copied() bool {
+	s := q.store
+	theirs := &q.sibling(s.chain[0]).Template
+	if s.mount == nil || theirs.Mount(s.Name) != nil || slices.Contains(theirs.Mentions, s.Name) {
+		return false
+	}
+	return slices.ContainsFunc(theirs.Mounts, func(m snapshot.Mount) bool {
+		secret := q.Namespace.Secret(m.Secret)
+		return secret != nil && q.forAnotherService(secret.Certificates())
+	})
+}
+
 // sharedMount names a certificate Secret that could not be read, and that both the
 // backend and a sibling mount.
 func (q *inquiry) sharedMount(sibling *snapshot.Workload) string {
@@ -183,7 +197,7 @@ var certSecretShared = &Cause{
 				because("the certificate is %s", validFor(cert)).
 				repairedBy(byHand("give %s a certificate Secret of its own", q.subject()))
 		}
-		if !q.borrowed() || q.working {
+		if !q.borrowed() || q.working || q.copied() {
 			return nil
 		}
 		s, sibling := q.store, q.sibling(q.store.chain[0])
