@@ -145,6 +145,13 @@ var harmCases = []ruleCase{
 		},
 		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
 	},
+
+	{
+		name: "a keystore is no broken Secret while it works",
+		spoil: func(in *install) {
+			in.secret.Data = map[string][]byte{"keystore.p12": {0x30, 0x82}, "password": []byte("x")}
+		},
+	},
 }
 
 func TestHarmIsAvoided(t *testing.T) { checkRules(t, harmCases) }

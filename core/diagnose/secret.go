@@ -44,8 +44,7 @@ var certSecretInvalid = &Cause{
 	Symptoms:    Weights{symptom.UnreadablePEM: 9, symptom.CertFileMissing: 4, symptom.NoEndpoints: 2, symptom.HandshakeRefused: 2},
 	check: func(q *inquiry) *Finding {
 		s := q.store
-		// A Secret that holds the served certificate may keep its key in another form.
-		if s == nil || s.Absent || s.chain != nil || q.awaited() || q.working && (!s.certain || s.mount == nil || s.holds(q.served) && s.Entry(s.keyKey) == nil) {
+		if s == nil || s.Absent || s.chain != nil || q.awaited() || q.working && (!s.certain || s.mount == nil || q.inOtherForm(s)) {
 			return nil
 		}
 		f := found("%s cannot load its certificate from Secret %s: %s.", q.subject(), s.Name, s.flaw)
@@ -58,6 +57,13 @@ var certSecretInvalid = &Cause{
 		}
 		return q.latent(q.describeProvider(f)).repairedBy(q.reissue())
 	},
+}
+
+// inOtherForm reports whether a Secret may keep its key, or the whole pair, in a
+// form that we do not read, such as a PKCS #12 keystore.
+func (q *inquiry) inOtherForm(s *store) bool {
+	opaque := len(s.Entries) > 0 && len(s.Certificates()) == 0 && s.Entry(s.certKey) == nil
+	return s.Entry(s.keyKey) == nil && (opaque || s.holds(q.served))
 }
 
 // awaited reports whether the store's provider is at work on it right now.
