@@ -203,6 +203,11 @@ func (q *inquiry) answersToName(pod *snapshot.Pod) bool {
 	return handshake != nil && len(handshake.Chain) > 0 && q.forUs(handshake.Chain[0])
 }
 
+// allAnswerToName reports whether there are endpoints, and every one does so.
+func (q *inquiry) allAnswerToName() bool {
+	return len(q.endpoints) > 0 && len(snapshot.Filter(q.endpoints, q.answersToName)) == len(q.endpoints)
+}
+
 // stranger returns the certificate of whoever answers under another name, or
 // nil. Without a handshake, it has only the names from the API server's error.
 func (q *inquiry) stranger() *x509.Certificate {

@@ -68,7 +68,7 @@ func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
 		if q.conclude() == nil && (len(q.answered) > 0 || len(q.workloadNames()) < 2) {
 			continue
 		}
-		itself := len(q.endpoints) > 0 && !slices.ContainsFunc(q.endpoints, func(p *snapshot.Pod) bool { return !q.answersToName(p) })
+		itself := q.allAnswerToName()
 		accounted := q.store != nil && q.store.mount != nil && len(q.store.chain) > 0 && q.forUs(q.store.chain[0]) &&
 			(len(q.distrusting) == 0 || q.anchor() != nil)
 		suspects = append(suspects, snapshot.Suspect{

@@ -180,7 +180,7 @@ func (q *inquiry) claimants() []*snapshot.Workload {
 // home is the one workload that the Service is meant for, or nil.
 func (q *inquiry) home() *snapshot.Workload {
 	// A backend that answers to its name throughout has nothing to look for.
-	if len(q.endpoints) > 0 && !slices.ContainsFunc(q.endpoints, func(p *snapshot.Pod) bool { return !q.answersToName(p) }) {
+	if q.allAnswerToName() {
 		return nil
 	}
 	workloads := q.claimants()
