@@ -16,7 +16,10 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -106,6 +109,39 @@ func TestEveryAnswerEndsInAVerdict(t *testing.T) {
 				t.Errorf("got %+v, want %s", reply, c.want)
 			}
 		})
+	}
+}
+
+func TestOnlyAValidSampleProvesABadAnswer(t *testing.T) {
+	discovery := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"kind":"APIResourceList","apiVersion":"v1","resources":[{"name":"widgets","kind":"Widget","verbs":["list"]}]}`)
+	}))
+	defer discovery.Close()
+	cluster, err := api.New(&rest.Config{Host: discovery.URL}, discovery.Client())
+	if err != nil {
+		t.Fatal(err)
+	}
+	panics := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	for name, c := range map[string]struct {
+		group, resource string
+		handler         http.HandlerFunc
+		failed          bool
+	}{
+		"panics on a valid ConfigMap":     {"", "configmaps", panics, true},
+		"panics on a Widget with no spec": {"example.com", "widgets", panics, false},
+		"answers 200 with no review":      {"example.com", "widgets", func(http.ResponseWriter, *http.Request) {}, true},
+	} {
+		hook := &snapshot.Hook{TimeoutSeconds: 10, Admission: &snapshot.Admission{Rules: []registrationv1.RuleWithOperations{{
+			Operations: []registrationv1.OperationType{registrationv1.Create},
+			Rule:       registrationv1.Rule{APIGroups: []string{c.group}, APIVersions: []string{"v1"}, Resources: []string{c.resource}},
+		}}}}
+		target := &target{host: "example.com", wait: maxWait, dial: dialDirectly(serve(t, nil, c.handler))}
+		target.reviewAll(t.Context(), cluster, []*snapshot.Hook{hook}, &snapshot.Handshake{})
+		target.close()
+		if hook.Probes.Review.Failed() != c.failed {
+			t.Errorf("%s: got %+v", name, hook.Probes.Review)
+		}
 	}
 }
 

@@ -68,10 +68,19 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 			if reply.Outcome == snapshot.OK && (second == nil || second.Failed() || second.Took > reply.Took) {
 				return reply, nil
 			}
+			if hook.Admission != nil && choked(second) && !isFamiliar(subject) {
+				// The schema would have turned our empty object away before the hook saw it.
+				return nil, nil
+			}
 			return second, nil
 		})
 	})
 	handshake.WantsClientCert = wantsCert.Load()
+}
+
+// choked reports whether a handler gave up on a request, as one does that panics.
+func choked(reply *snapshot.Reply) bool {
+	return reply != nil && (reply.Outcome == snapshot.Dropped || reply.Outcome == snapshot.Malformed && reply.Status >= http.StatusBadRequest)
 }
 
 // review returns nil when it is we who failed.

@@ -27,6 +27,10 @@ func Familiar() []snapshot.Request {
 	}
 }
 
+func isFamiliar(request snapshot.Request) bool {
+	return slices.ContainsFunc(Familiar(), func(r snapshot.Request) bool { return r.Group == request.Group && r.Resource == request.Resource })
+}
+
 // admissionRequests lists kinds that a hook is asked about, those of which a
 // sample is valid first. Many hooks also name APIs that are not installed.
 func admissionRequests(ctx context.Context, cluster *api.Client, hook *snapshot.Hook) []snapshot.Request {
