@@ -41,7 +41,8 @@ type model struct {
 	formerHosts map[string]string
 	// cutOff lists the namespaces that the API server could not reach.
 	cutOff []string
-	// subjects has a hook to make a request of for each finding, and never none.
+	// subjects has at least one hook to make a request of for each finding, and is
+	// never empty.
 	subjects []*subject
 	cure     cure
 	gaps     []string

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ type Report struct {
 	Same bool `json:"same"`
 	// Request is the command that shows the first failure.
 	Request string `json:"request"`
-	// Errors compares the API server's error for each broken backend, then the
+	// Errors compares the API server's errors for each broken backend, then the
 	// complaints of its pods that the diagnosis rests on.
 	Errors []Comparison `json:"errors"`
 	// Causes compares the diagnoses.
@@ -110,6 +111,10 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 		mustFail := s.finding.Severity == diagnose.Error && !s.hook.FailOpen()
 		settle(ctx, patience, func() bool {
 			said := s.try(ctx, st.Stage, &c.Replayed)
+			// A certificate for the host of a URL has gained the name of its Service.
+			said.Names = snapshot.Filter(said.Names, func(name string) bool {
+				return slices.Contains(s.captured.Names, name) || !slices.Contains(slices.Collect(maps.Values(st.model.formerHosts)), name)
+			})
 			c.Same = c.Captured == "" || s.sameFailure(said)
 			c.seen = scenarios.Symptom{ID: said.Symptom, Text: loosely(c.Replayed)}
 			if c.Captured == "" {
@@ -222,7 +227,7 @@ func (st *staging) compareComplaints(ctx context.Context, patience time.Duration
 	var all []Comparison
 	for _, s := range st.model.subjects {
 		captured, ok := st.model.telling(s)
-		if !ok {
+		if !ok || slices.ContainsFunc(all, func(c Comparison) bool { return c.Captured == captured.Text }) {
 			continue
 		}
 		c := Comparison{Captured: captured.Text}

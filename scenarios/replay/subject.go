@@ -49,9 +49,20 @@ func (m *model) subjectOf(hook *snapshot.Hook) *subject {
 	return nil
 }
 
+// maxSubjects keeps a report readable when a product has dozens of CRDs.
+const maxSubjects = 4
+
 func (m *model) chooseSubjects() {
 	for _, finding := range m.findings {
 		m.addSubject(finding, m.hooksOf(finding))
+	}
+	// Each converted kind has an error of its own, and the user may have met any.
+	for _, finding := range m.findings {
+		for _, hook := range m.hooksOf(finding) {
+			if hook.CRD != nil && hook.Probes.Call.Failed() && m.subjectOf(hook) == nil && len(m.subjects) < maxSubjects {
+				m.addSubject(finding, []*snapshot.Hook{hook})
+			}
+		}
 	}
 	if len(m.subjects) == 0 {
 		m.addSubject(diagnose.Finding{}, snapshot.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return !h.Bystander }))

@@ -222,7 +222,7 @@ func addMount(pod *corev1.PodSpec, c *corev1.Container, mount *snapshot.Mount) s
 }
 
 // accountIn returns the stand-ins' ServiceAccount for a namespace, with the right
-// to read the Secrets that they do not mount. The replay wrote those itself.
+// to read the Secrets that they do not mount.
 func (m *model) accountIn(namespace string) []kube.Object {
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: account}
 	objects := []kube.Object{&corev1.ServiceAccount{ObjectMeta: meta}}
