@@ -66,7 +66,7 @@ var certNameMismatch = &Cause{
 	Title:       "The certificate is for another name",
 	Explanation: "The API server verifies SERVICE.NAMESPACE.svc. The certificate was made for another namespace or release, or for the .cluster.local form alone.",
 	Tell:        "The right pods answer with the certificate from their own Secret, and its names lack SERVICE.NAMESPACE.svc.",
-	Repair:      reissueRepair,
+	Repair:      reissueRepair + " A site's certificate is left alone, and the workload gets a Secret of its own.",
 	Symptoms:    Weights{symptom.WrongName: 9, symptom.PeerRejectedCert: 8},
 	Clues:       []symptom.Clue{symptom.OtherNamespace, symptom.OwnName},
 	check: func(q *inquiry) *Finding {
@@ -91,13 +91,19 @@ var certNameMismatch = &Cause{
 	},
 }
 
+// outsideNames lists the names of a certificate that lead outside the cluster.
+func (q *inquiry) outsideNames(cert *x509.Certificate) []string {
+	return snapshot.Filter(cert.DNSNames, func(name string) bool {
+		labels := strings.Split(name, ".")
+		return len(labels) > 1 && name != q.Host && !slices.Contains(labels, "svc") && labels[0] != "localhost" &&
+			(len(labels) > 2 || labels[0] != q.Ref.Name && labels[1] != q.Ref.Namespace)
+	})
+}
+
 // forSite reports whether a certificate is for names outside the cluster alone.
 func (q *inquiry) forSite(cert *x509.Certificate) bool {
-	inside := func(name string) bool {
-		labels := strings.Split(name, ".")
-		return slices.Contains(labels, "svc") || len(labels) == 2 && (labels[0] == q.Ref.Name || labels[1] == q.Ref.Namespace)
-	}
-	return !slices.ContainsFunc(cert.DNSNames, inside) && slices.ContainsFunc(cert.DNSNames, func(name string) bool { return strings.Contains(name, ".") })
+	outside := len(q.outsideNames(cert))
+	return outside > 0 && outside == len(snapshot.Filter(cert.DNSNames, func(name string) bool { return strings.Contains(name, ".") }))
 }
 
 var certExpired = &Cause{

@@ -38,6 +38,14 @@ func mountsOnly(in *install, data map[string][]byte) {
 // harmCases are situations in which the obvious repair would break something else.
 var harmCases = []ruleCase{
 	{
+		name: "a certificate that others trust is not replaced by ours", cause: diagnose.CABundleMissing, says: "api.example.com", writes: []string{},
+		spoil: func(in *install) {
+			in.serve(issue(pki.Server("gate.shop.svc", "gate.shop", "api.example.com"), in.ca))
+			in.hook().ClientConfig.CABundle = nil
+			delete(in.secret.Data, "ca.crt")
+		},
+	},
+	{
 		name: "a neighbour's site does not get the hook's traffic", cause: diagnose.PlainHTTP, writes: []string{},
 		spoil: func(in *install) {
 			beside(in, nil)

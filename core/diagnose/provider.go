@@ -85,13 +85,13 @@ func (q *inquiry) uninjected() []*snapshot.Hook {
 	}
 	return snapshot.Filter(q.distrusting, func(h *snapshot.Hook) bool {
 		asks := h.Meta.Annotations
-		return injectable(q.Hooks, h) && !keptBundle(h) && cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret], asks[snapshot.InjectAPIServerCA]) == ""
+		return whole(q.Hooks, h) && !keptBundle(h) && cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret], asks[snapshot.InjectAPIServerCA]) == ""
 	})
 }
 
-// injectable reports whether all the hooks of a hook's registration are among
-// some. The injector writes to every one, other backends' too.
-func injectable(some []*snapshot.Hook, hook *snapshot.Hook) bool {
+// whole reports whether all the hooks of a hook's registration are among some. A
+// deletion or an injector acts on every one, other backends' too.
+func whole(some []*snapshot.Hook, hook *snapshot.Hook) bool {
 	beside := snapshot.Filter(some, func(h *snapshot.Hook) bool { return h.Kind == hook.Kind && h.Object == hook.Object })
 	return hook.Admission == nil || len(beside) > hook.Admission.Peers
 }
@@ -102,7 +102,7 @@ func (q *inquiry) suitsCertManager() bool {
 	hooks := q.dependents(q.sharers())
 	return q.snap.Platform.CertManager && q.store.certKey == corev1.TLSCertKey && q.store.keyKey == corev1.TLSPrivateKeyKey &&
 		!slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool {
-			return !injectable(hooks, h) && h.Meta.Annotations[snapshot.InjectFromCertificate] == ""
+			return !whole(hooks, h) && h.Meta.Annotations[snapshot.InjectFromCertificate] == ""
 		})
 }
 

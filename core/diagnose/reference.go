@@ -162,7 +162,6 @@ func (q *inquiry) withdraw(instead string) plan.Plan {
 	var removed, unconverted []*snapshot.Hook
 	for _, hook := range q.Hooks {
 		object := hookObject(hook)
-		siblings := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Kind == hook.Kind && h.Object == hook.Object })
 		switch {
 		case hook.CRD != nil && !schemasAgree(hook.CRD):
 			p.Next += "; conversion of " + hook.Object + " cannot be turned off, because its versions have different schemas"
@@ -171,7 +170,7 @@ func (q *inquiry) withdraw(instead string) plan.Plan {
 			c.patch(object, replace(conversion.Field("strategy"), "Webhook", "None"), plan.Edit{Path: conversion.Field("webhook"), Unread: true})
 			p.Save, unconverted = append(p.Save, hook.Object), append(unconverted, hook)
 			q.needs(&p, plan.AllowDisableConversion)
-		case hook.Admission != nil && hook.Admission.Peers >= len(siblings):
+		case !whole(q.Hooks, hook):
 			c.patch(object, plan.Edit{Path: plan.Field("webhooks").Named(hook.Name), Unread: true})
 			removed = append(removed, hook)
 		default:

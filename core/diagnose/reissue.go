@@ -32,6 +32,9 @@ func (q *inquiry) reissue() plan.Plan {
 		return q.reissueByKeeper(q.keeper())
 	case !q.Namespace.Explored || q.snap.Platform.CertManager && !q.Namespace.IssuancesKnown:
 		return byHand("have the owner of Secret %s issue a new certificate for %s; who that is could not be checked", s.Name, q.Host)
+	case s.chain != nil && current(s.chain[0], q.snap.Taken) && q.forUs(s.chain[0]) && len(q.outsideNames(s.chain[0])) > 0:
+		return byHand("have its issuer renew the certificate in Secret %s, and put that CA in the caBundle: clients of %s would not trust one of ours",
+			s.Name, list(q.outsideNames(s.chain[0])))
 	case s.certKey == s.keyKey:
 		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.certKey, s.Name)
 	case !q.suitsCertManager():

@@ -61,7 +61,7 @@ func (p *Prober) call(ctx context.Context, b *snapshot.Backend) []snapshot.Unche
 			if hook.Admission == nil {
 				continue
 			}
-			try(hook, p.admit)
+			try(hook, p.admitSurely)
 			tried = append(tried, i)
 			if call := hook.Probes.Call; call.Failed() || call.Passed() && b.Service != nil && b.Service.PodsKnown {
 				for _, j := range tried {
@@ -131,6 +131,16 @@ func queryOf(request snapshot.Request) api.Query {
 		Resource:  schema.GroupVersionResource{Group: request.Group, Version: request.Version, Resource: request.Resource},
 		Namespace: request.Namespace, Metadata: true, Once: true,
 	}
+}
+
+// admitSurely does not count a success that a match condition may have spared the
+// hook.
+func (p *Prober) admitSurely(ctx context.Context, hook *snapshot.Hook) (snapshot.Request, error) {
+	request, err := p.admit(ctx, hook)
+	if err == nil && len(hook.Admission.MatchConditions) > 0 {
+		err = fmt.Errorf("it has match conditions, so %w", errNoRequest)
+	}
+	return request, err
 }
 
 // admit tries dry runs until one reaches the hook.
