@@ -56,6 +56,13 @@ func TestForeignWordsAreCut(t *testing.T) {
 		"a storage driver": {func(_ *snapshot.Snapshot, n *snapshot.Namespace) {
 			n.Pods[0].Notices = []snapshot.Notice{{Symptom: symptom.CallFailed, Text: `MountVolume.SetUp failed for volume "vault" : rpc error: token HUSH`}}
 		}, `MountVolume.SetUp failed for volume`},
+		"another product, whose Service has the same name": {func(s *snapshot.Snapshot, _ *snapshot.Namespace) {
+			s.Namespaces["HUSH"] = &snapshot.Namespace{Name: "HUSH", Services: []*snapshot.Service{{Meta: snapshot.Meta{Namespace: "HUSH", Name: "webhook"}}}}
+			s.Hooks = append(s.Hooks, &snapshot.Hook{
+				HookRef: snapshot.HookRef{Kind: snapshot.Validating, Object: "other", Name: "other"}, Bystander: true, TimeoutSeconds: 10,
+				Service: &snapshot.ServiceRef{Namespace: "HUSH", Name: "webhook", Port: 443}, Admission: &snapshot.Admission{},
+			})
+		}, "net-istio-webhook"},
 		"a neighbour's Secret": {func(_ *snapshot.Snapshot, n *snapshot.Namespace) {
 			n.Secrets = append(n.Secrets, &snapshot.Secret{Meta: snapshot.Meta{Namespace: n.Name, Name: "zoo"}, Entries: []snapshot.Entry{{Key: "HUSH"}}})
 		}, "webhook-certs"},
