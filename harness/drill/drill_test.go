@@ -111,6 +111,21 @@ func TestStartsOverAfterAFaultThatStays(t *testing.T) {
 	}
 }
 
+// The fix of a deadlock would spare the release the next one.
+func TestHookThatGuardsItsOwnPods(t *testing.T) {
+	t.Parallel()
+	install := build(t, fixtures.App{Namespace: "shop"})
+	install.Validating.Webhooks[0].Rules[0].Resources = []string{"pods"}
+	objects := objectsOf(install)
+	result := run(t, &backend{}, drill.Drill{
+		// Registered at once, the hook might block the first pod too.
+		From:    drill.Release{Manifests: save(t, objects[1:]...)},
+		Release: drill.Release{Manifests: save(t, objects...)},
+		Faults:  []faults.Fault{faults.PodsLost, faults.PodsLost},
+	})
+	expect(t, result, "install passed", "upgrade passed", "pods-lost fixed self-deadlock", "pods-lost fixed self-deadlock")
+}
+
 func TestFailsEarlyWithTheCause(t *testing.T) {
 	t.Parallel()
 	install := build(t, converting)

@@ -35,10 +35,11 @@ func (r *run) inject(ctx context.Context, backend string, fault faults.Fault) er
 		// Part of the damage may have been done.
 		check.Outcome, check.Reason, s.marked = Skipped, "the cluster does not allow it: "+err.Error(), true
 		return r.record(ctx, check)
-	case err != nil:
+	case err != nil && !failsOnHook(err):
 		return err
 	}
 
+	// A fault that the broken hook kept from ending has done its damage all the same.
 	seen := s.await(ctx, recovered)
 	if seen.problem == "" {
 		check.Outcome, check.Duration, s.healthy = Healed, seen.at.Sub(start), seen

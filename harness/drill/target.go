@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
@@ -41,10 +42,11 @@ func (s *site) target(ctx context.Context, name string, part faults.Part) (*faul
 	if !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, t.WorkloadKind) {
 		return nil, unfit("no Deployment, StatefulSet or DaemonSet runs its pods")
 	}
-	verified := false
+	verified, ownPod := false, snapshot.Request{Version: "v1", Resource: "pods", Namespace: t.Namespace}
 	for _, port := range ports {
 		for _, hook := range port.Hooks {
 			verified = verified || hook.Verified()
+			t.GuardsPods = t.GuardsPods || !hook.FailOpen() && hook.Admits(ownPod, admissionv1.Create)
 			if registration := (faults.Registration{Kind: registrationKinds[hook.Kind], Name: hook.Object}); !slices.Contains(t.Hooks, registration) {
 				t.Hooks = append(t.Hooks, registration)
 			}

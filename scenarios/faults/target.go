@@ -31,6 +31,9 @@ type Target struct {
 	// Hooks are the registrations that name the Service. A fault that registers
 	// another adds it here.
 	Hooks []Registration
+	// GuardsPods says that a fail-closed hook of the backend may be asked about
+	// the backend's own pods.
+	GuardsPods bool
 }
 
 // Registration is a webhook configuration, a CRD or an APIService.

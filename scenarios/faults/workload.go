@@ -8,7 +8,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
@@ -17,7 +20,12 @@ import (
 // PodsLost deletes every pod at once.
 var PodsLost = Fault{
 	Name: "pods-lost", Summary: "Every pod is lost at once", Part: Pods,
-	Act: func(ctx context.Context, c *kube.Client, t *Target) error { return t.killPods(ctx, c) },
+	Act: func(ctx context.Context, c *kube.Client, t *Target) error {
+		if t.GuardsPods && unscalable(t) == "" {
+			return t.losePods(ctx, c)
+		}
+		return t.killPods(ctx, c)
+	},
 }
 
 // ScaledToZero leaves the workload with no replica.
@@ -70,14 +78,50 @@ func unscalable(t *Target) string {
 	return ""
 }
 
-// scale sets the workload's replicas, and returns what they were.
+// scale sets the workload's replicas, and returns what they were. It uses the
+// subresource, which few hooks cover.
 func (t *Target) scale(ctx context.Context, c *kube.Client, replicas int64) (were int64, err error) {
 	workload := t.workload()
-	err = c.Update(ctx, workload, func() error {
-		were, _, _ = unstructured.NestedInt64(workload.Object, "spec", "replicas")
-		return unstructured.SetNestedField(workload.Object, replicas, "spec", "replicas")
+	if err := c.Get(ctx, workload); err != nil {
+		return 0, err
+	}
+	were, _, _ = unstructured.NestedInt64(workload.Object, "spec", "replicas")
+	resource, _ := meta.UnsafeGuessKindToResource(workload.GroupVersionKind())
+	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
+	_, err = c.Dynamic.Resource(resource).Namespace(t.Namespace).Patch(ctx, t.Workload, types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
+	if err != nil {
+		return 0, fmt.Errorf("scale %s: %w", kube.Describe(workload), err)
+	}
+	return were, nil
+}
+
+// losePods keeps the replacements back until the pods are gone, as when their
+// node dies. Pods that are merely deleted live long enough to admit them.
+func (t *Target) losePods(ctx context.Context, c *kube.Client) error {
+	replicas, err := t.scale(ctx, c, 0)
+	if err != nil {
+		return err
+	}
+	err = kube.Await(ctx, func(ctx context.Context) error {
+		workload := t.workload()
+		if err := c.Get(ctx, workload); err != nil {
+			return err
+		}
+		// An operator that owns the workload may have scaled it back.
+		wanted, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
+		if left, _, _ := unstructured.NestedInt64(workload.Object, "status", "replicas"); wanted == 0 && left > 0 {
+			return fmt.Errorf("%s still has pods", kube.Describe(workload))
+		}
+		return nil
 	})
-	return were, err
+	if err != nil {
+		return err
+	}
+	if err := t.killPods(ctx, c); err != nil {
+		return err
+	}
+	_, err = t.scale(ctx, c, replicas)
+	return err
 }
 
 // drain scales the workload to zero and waits until its pods are gone.
