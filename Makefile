@@ -1,4 +1,4 @@
-# Only "lint", "test-kind" and "test-upstream" need more than Go.
+# Only "lint", "test-kind", "test-example" and "test-upstream" need more than Go.
 
 GO_TEST_FLAGS ?=
 # Many packages start a control plane: two at a time is what two cores can bear.
@@ -8,11 +8,14 @@ TEST_KIND := go test -p 1 -count 1 -timeout 40m $(GO_TEST_FLAGS)
 # The Ginkgo suite, and every package with a test that asks for kind.
 KIND_PACKAGES ?= $(sort ./suites $(shell grep -rl --include '*_test.go' TENTERHOOK_BACKEND . | sed 's|/[^/]*$$||'))
 
+# A module of its own, which ./... leaves out.
+EXAMPLE := examples/operator
+
 BACKEND ?= local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 NODE_ARCHS ?= amd64 arm64
 
-.PHONY: help build test test-kind test-upstream catalogue bench lint vet docs dist clean
+.PHONY: help build test test-kind test-example test-upstream catalogue bench lint vet docs dist clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +29,11 @@ test: ## Run the unit tests, and the Ginkgo suite on the local back end
 test-kind: ## Run the Ginkgo suite on kind, and the other tests that need Docker
 	go mod download
 	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) $(KIND_PACKAGES)
+	$(MAKE) test-example
+
+test-example: ## Drill the example operator, and three broken variants of it, on kind
+	go -C $(EXAMPLE) mod download
+	cd $(EXAMPLE) && ../../hack/with-docker.sh $(TEST_KIND) ./...
 
 # The sandbox has no route out, so whatever downloads comes first. That includes the
 # local back end's binaries, which the first test fetches and the second replays on.
@@ -47,11 +55,13 @@ bench: ## Run the benchmarks
 
 lint: ## Run golangci-lint, actionlint and shellcheck
 	golangci-lint run --allow-serial-runners
+	cd $(EXAMPLE) && golangci-lint run --allow-serial-runners
 	actionlint
 	shellcheck --external-sources .ci/run hack/*.sh hack/node/usr/local/bin/*
 
 vet: ## Run go vet; set GOOS and GOARCH for another platform
 	go vet ./...
+	go -C $(EXAMPLE) vet ./...
 
 docs: ## Regenerate the reference pages
 	go generate ./...
