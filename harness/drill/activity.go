@@ -22,10 +22,14 @@ import (
 // A program that makes its own certificate waits up to 100 s for it to be mounted.
 const startTime = 2 * time.Minute
 
+const maxStuck = 5
+
 // activity is what the cluster's pods are doing.
 type activity struct {
-	// busy names a pod that is on its way in or out, and stuck one that cannot start.
-	busy, stuck string
+	// busy tells of a pod that is on its way in or out.
+	busy string
+	// stuck tells of the first few that cannot start.
+	stuck []string
 	// rolling holds the workloads that still have old pods, as NAMESPACE/KIND/NAME.
 	rolling map[string]bool
 	// leaving holds the terminating pods.
@@ -48,10 +52,10 @@ func (s *site) activity(ctx context.Context) (a activity, err error) {
 			a.busy = cmp.Or(a.busy, name+" is terminating")
 		case pod.Status.Phase == corev1.PodSucceeded, ready(&pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
 		default:
-			if trouble := cmp.Or(trouble(&pod), s.missingVolume(ctx, &pod)); trouble != "" {
-				a.stuck = cmp.Or(a.stuck, name+" "+trouble)
-			} else {
+			if trouble := cmp.Or(trouble(&pod), s.missingVolume(ctx, &pod)); trouble == "" {
 				a.busy = cmp.Or(a.busy, name+" is starting")
+			} else if len(a.stuck) < maxStuck {
+				a.stuck = append(a.stuck, name+" "+trouble)
 			}
 		}
 	}
@@ -64,11 +68,7 @@ func (a activity) unsettled(snap *snapshot.Snapshot) string {
 	for _, backend := range snap.Backends() {
 		for _, pod := range backend.Pods {
 			if a.rolling[pod.Namespace+"/"+pod.Workload] {
-				problem := "the rollout of " + pod.Workload + " has not finished"
-				if why := cmp.Or(a.stuck, a.busy); why != "" {
-					problem += ": " + why
-				}
-				return problem
+				return "the rollout of " + pod.Workload + " has not finished"
 			}
 		}
 		for _, pod := range a.leaving {

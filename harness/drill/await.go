@@ -82,7 +82,7 @@ func (s *site) await(ctx context.Context, g goal) *view {
 		} else {
 			good = nil
 			// An attempt may be long, as when helm runs a Job.
-			moving := v.activity.busy != "" || worker.awaited() && v.activity.stuck == ""
+			moving := v.activity.busy != "" || worker.awaited() && len(v.activity.stuck) == 0
 			for _, finding := range v.findings() {
 				moving, causes[finding.Cause] = moving || !causes[finding.Cause], true
 			}
@@ -126,7 +126,7 @@ func (s *site) look(ctx context.Context, g goal, worker *worker) *view {
 
 	switch {
 	case worker.awaited():
-		v.problem = cmp.Or(v.activity.stuck, fault, "the install has not finished")
+		v.problem = cmp.Or(fault, "the install has not finished")
 	case worker.problem() != "":
 		v.problem = worker.problem()
 	default:
@@ -135,7 +135,7 @@ func (s *site) look(ctx context.Context, g goal, worker *worker) *view {
 			fault = err.Error()
 		}
 		if g.hooks && len(s.ownBackends(v.snapshot)) == 0 {
-			fault = cmp.Or(fault, v.activity.stuck, "the release registers no webhook or APIService, so there is nothing to drill")
+			fault = cmp.Or(fault, "the release registers no webhook or APIService, so there is nothing to drill")
 		}
 		if g.quiet {
 			fault = cmp.Or(fault, v.activity.busy)

@@ -136,6 +136,9 @@ func TestFailsEarlyWithTheCause(t *testing.T) {
 	if !result.Failed() || strings.Contains(check.Reason, "gave up") {
 		t.Errorf("want a failure that did not wait for the timeout; the reason is %q", check.Reason)
 	}
+	if len(check.Pods) != 1 || !strings.Contains(check.Pods[0], "waits for Secret webhook-tls") {
+		t.Errorf("the pods that cannot start are %q", check.Pods)
+	}
 	if events := read(t, filepath.Join(check.Artifacts, "events.txt")); !strings.Contains(events, "FailedMount") {
 		t.Errorf("the saved events do not show the failure:\n%s", events)
 	}

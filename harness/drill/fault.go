@@ -102,7 +102,7 @@ func (s *site) fix(ctx context.Context, check *Check, seen *view) error {
 	}
 	switch {
 	case seen.problem != "":
-		check.Outcome, s.marked = Broken, true
+		check.Outcome, check.Pods, s.marked = Broken, seen.activity.stuck, true
 		check.Reason = cmp.Or(strings.Join(failed, "; "), seen.problem)
 		if outcome.Changed() && len(outcome.Findings) > 0 {
 			check.Findings = outcome.Findings

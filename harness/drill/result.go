@@ -61,8 +61,11 @@ type Check struct {
 	// Repair says what fix did.
 	Repair string `json:"repair,omitempty"`
 	// Reason says why the check failed, stayed broken or was skipped.
-	Reason string   `json:"reason,omitempty"`
-	Notes  []string `json:"notes,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Pods tells of those that could not start by then. An image that was not
+	// loaded shows here, whatever it did to the hooks.
+	Pods  []string `json:"pods,omitempty"`
+	Notes []string `json:"notes,omitempty"`
 	// Artifacts is the directory that holds what was saved of a check that fails.
 	Artifacts string `json:"artifacts,omitempty"`
 }
@@ -127,7 +130,7 @@ func (c Check) Text(t report.Text) string {
 	if c.Backend != "" {
 		out += report.Safe(c.Backend) + "   "
 	}
-	out += c.headline() + "\n" + t.Field("Fault", c.Fault) + t.Field("Checked", c.Summary) + t.Field("Reason", c.Reason)
+	out += c.headline() + "\n" + t.Field("Fault", c.Fault) + t.Field("Checked", c.Summary) + t.Field("Reason", c.Reason) + t.Field("Pods", c.Pods...)
 	for _, finding := range c.Findings {
 		label := "Cause"
 		if c.Outcome == Passed {

@@ -107,7 +107,7 @@ func (r *run) setUp(ctx context.Context, record func(context.Context, Check) err
 		check := Check{Name: stage.name, Outcome: Passed, Duration: time.Since(start), Findings: seen.findings(), Notes: w.notes}
 		if seen.problem != "" {
 			check.Outcome, check.Fails, check.Reason = Failed, true, seen.problem
-			check.Cause = firstCause(check.Findings)
+			check.Cause, check.Pods = firstCause(check.Findings), seen.activity.stuck
 			return false, record(ctx, check)
 		}
 		s.healthy = seen
