@@ -1,12 +1,12 @@
-# Only "lint", "test-kind", "test-example" and "test-upstream" need more than Go.
+# Only "lint" and the "test-" targets need more than Go.
 
 GO_TEST_FLAGS ?=
 # Many packages start a control plane: two at a time is what two cores can bear.
 TEST := go test -p 2 -timeout 30m $(GO_TEST_FLAGS)
 # One kind cluster at a time. Go cannot know that Docker changed, so no caching.
 TEST_KIND := go test -p 1 -count 1 -timeout 40m $(GO_TEST_FLAGS)
-# The Ginkgo suite, and every package with a test that asks for kind.
-KIND_PACKAGES ?= $(sort ./suites $(shell grep -rl --include '*_test.go' TENTERHOOK_BACKEND . | sed 's|/[^/]*$$||'))
+# The packages, beside the Ginkgo suite, with tests that ask for kind.
+DOCKER_PACKAGES ?= ./cmd/tenterhook ./harness/existing ./harness/kind ./suites/handwritten ./suites/parity
 
 # A module of its own, which ./... leaves out.
 EXAMPLE := examples/operator
@@ -15,7 +15,7 @@ BACKEND ?= local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 NODE_ARCHS ?= amd64 arm64
 
-.PHONY: help build test test-kind test-example test-upstream catalogue bench lint vet docs dist clean
+.PHONY: help build test test-kind test-docker test-example test-upstream catalogue bench lint vet docs dist clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,10 +26,13 @@ build: ## Write bin/tenterhook
 test: ## Run the unit tests, and the Ginkgo suite on the local back end
 	TENTERHOOK_BACKEND=local $(TEST) ./...
 
-test-kind: ## Run the Ginkgo suite on kind, and the other tests that need Docker
+test-kind: ## Run the Ginkgo suite on kind
 	go mod download
-	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) $(KIND_PACKAGES)
-	$(MAKE) test-example
+	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) ./suites
+
+test-docker: ## Run the other tests that need kind: parity, clean-up, an existing cluster
+	go mod download
+	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) $(DOCKER_PACKAGES)
 
 test-example: ## Drill the example operator, and three broken variants of it, on kind
 	go -C $(EXAMPLE) mod download

@@ -44,6 +44,10 @@ rules:
     resources: [events]
     verbs: [list]
   - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-root-ca.crt]
+    verbs: [get]
+  - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
   # To learn whether a backend may write its own certificate. It stores nothing.

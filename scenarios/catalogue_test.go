@@ -60,7 +60,8 @@ func TestScenariosDescribeThemselves(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			g := NewWithT(t)
 			g.Expect(s.Summary).NotTo(BeEmpty())
-			g.Expect(s.Cure.Summary != "").To(Equal(s.Cure.ByHand != nil), "a cure by hand says what it is")
+			summarised, byHand := s.Cure.Summary != "", s.Cure.ByHand != nil
+			g.Expect(summarised).To(Equal(byHand), "a cure by hand says what it is")
 			for label, applies := range map[string]bool{
 				scenarios.Control:    s.Cause == "",
 				scenarios.Conversion: s.Fixture.Hooks&fixtures.Conversion != 0,

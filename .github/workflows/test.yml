@@ -43,4 +43,4 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
-      - run: make test-kind
+      - run: make test-kind test-docker test-example

@@ -21,8 +21,6 @@ var selfDeadlock = &Cause{
 	check:       checkDeadlock,
 }
 
-const rootCA = "kube-root-ca.crt"
-
 func checkDeadlock(q *inquiry) *Finding {
 	if q.working {
 		return nil
@@ -35,7 +33,7 @@ func checkDeadlock(q *inquiry) *Finding {
 		f := found("%s cannot get a pod, because its own hook must admit it first.", w)
 		var c changes
 		if pod, notice := q.notice(symptom.RootCAMissing); pod != nil && !pod.Running() && q.deserted() && q.mayBlock(rootCAWrite, w) {
-			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, rootCA)
+			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, snapshot.RootCA)
 			q.exempt(&c, w, hooks)
 			c.patch(namespaceOf(w), q.stamp(nil))
 			return f.because("pod %s: %s", pod.Name, notice.Text).repairedBy(exemptionPlan(c, w, q.Hooks))

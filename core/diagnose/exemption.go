@@ -37,7 +37,7 @@ var (
 	podWrite = write{"", "pods", admissionv1.Create, controller("{kind}-controller"),
 		`request.operation == "CREATE" && has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, o.name.matches("{owner}"))`}
 	replicaSetWrite = write{"apps", "replicasets", admissionv1.Create, controller("deployment-controller"), `request.name.matches("{owner}")`}
-	rootCAWrite     = write{"", "configmaps", admissionv1.Create, controller("root-ca-cert-publisher"), `request.name == "` + rootCA + `"`}
+	rootCAWrite     = write{"", "configmaps", admissionv1.Create, controller("root-ca-cert-publisher"), `request.name == "` + snapshot.RootCA + `"`}
 	accountWrite    = write{"", "serviceaccounts", admissionv1.Create, controller("service-account-controller"), `request.name == "default"`}
 
 	// podWrites are needed for every new pod, and the last two above once for a namespace.

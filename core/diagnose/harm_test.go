@@ -5,7 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
@@ -89,7 +88,7 @@ var harmCases = []ruleCase{
 		spoil: func(in *install) {
 			mountsOnly(in, nil)
 			in.secret, in.hook().ClientConfig.CABundle = nil, nil
-			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = ptr.To(true)
+			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = new(true)
 		},
 	},
 

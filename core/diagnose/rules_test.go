@@ -50,7 +50,7 @@ func policy(selects string, rules ...networkingv1.NetworkPolicyIngressRule) func
 }
 
 func onPort(port int32) []networkingv1.NetworkPolicyPort {
-	return []networkingv1.NetworkPolicyPort{{Port: ptr.To(intstr.FromInt32(port))}}
+	return []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(port))}}
 }
 
 func inject(in *install) {
@@ -150,7 +150,7 @@ var ruleCases = []ruleCase{
 	},
 	{
 		name: "an immutable Secret is left to a person", cause: diagnose.CertExpired, says: "immutable", writes: []string{},
-		spoil: func(in *install) { lives(-2*day, -day)(in); in.secret.Immutable = ptr.To(true) },
+		spoil: func(in *install) { lives(-2*day, -day)(in); in.secret.Immutable = new(true) },
 	},
 	{
 		name: "a restart that the hook would block is exempted first", cause: diagnose.CertExpired,
@@ -190,7 +190,7 @@ var ruleCases = []ruleCase{
 		name: "plain HTTP that only the API server saw", cause: diagnose.PlainHTTP, says: "gate-id is absent",
 		spoil: func(in *install) {
 			in.secret, in.handshakes = nil, nil
-			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = ptr.To(true)
+			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = new(true)
 			in.notices = []snapshot.Notice{{Symptom: symptom.CertFileMissing, Text: "open /etc/id/tls.crt: no such file or directory"}}
 			in.fails("http: server gave HTTP response to HTTPS client")
 		},

@@ -11,8 +11,9 @@ import (
 
 // verifies reports whether the API server would accept a chain for every hook.
 func (q *inquiry) verifies(chain snapshot.Certificates) bool {
+	fit := q.forUs(chain[0]) && current(chain[0], q.snap.Taken)
 	return !slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool {
-		return h.Verified() && !(q.forUs(chain[0]) && current(chain[0], q.snap.Taken) && q.trusts(h, chain))
+		return h.Verified() && (!fit || !q.trusts(h, chain))
 	})
 }
 

@@ -62,7 +62,7 @@ func newInstall(name string) *install {
 		Webhooks: []admissionv1.ValidatingWebhook{{
 			Name: name + ".example.com",
 			ClientConfig: admissionv1.WebhookClientConfig{
-				Service: &admissionv1.ServiceReference{Namespace: shop, Name: name, Path: ptr.To("/check")}, CABundle: in.ca.CertPEM,
+				Service: &admissionv1.ServiceReference{Namespace: shop, Name: name, Path: new("/check")}, CABundle: in.ca.CertPEM,
 			},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
@@ -90,7 +90,7 @@ func newInstall(name string) *install {
 		ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
 	}}
 	in.pod.Labels = map[string]string{"app": name, appsv1.DefaultDeploymentUniqueLabelKey: "abc"}
-	in.pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: name + "-abc", Controller: ptr.To(true)}}
+	in.pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: name + "-abc", Controller: new(true)}}
 	in.secret = &corev1.Secret{ObjectMeta: meta("-id")}
 	in.serve(issue(pki.Server(pki.ServiceNames(shop, name)...), in.ca))
 	in.probes = snapshot.HookProbes{Review: &snapshot.Reply{Outcome: snapshot.OK}, Route: &snapshot.Reply{Outcome: snapshot.OK}}
@@ -197,11 +197,11 @@ func writes(t *testing.T, p plan.Plan) []string {
 	t.Helper()
 	var lines []string
 	for _, change := range p.Changes {
-		line := string(change.Action) + " " + change.Object.String()
+		words := []string{string(change.Action), change.Object.String()}
 		for _, edit := range change.Edits {
-			line += " " + edit.Path.String()
+			words = append(words, edit.Path.String())
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	return lines
 }

@@ -37,7 +37,7 @@ func releases(tb testing.TB) []release {
 	good := issue(tb, pki.Server("gate.shop.svc"), ca)
 	shipping := func(template *x509.Certificate, issuer, root *pki.Pair) string {
 		leaf := issue(tb, template, issuer)
-		return trusting(bare, root) + secretOf(leaf, leaf)
+		return trusting(root) + secretOf(leaf, leaf)
 	}
 	nameless, client := pki.Server("gate.shop.svc"), pki.Server("gate.shop.svc")
 	nameless.DNSNames, client.ExtKeyUsage = nil, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
@@ -60,13 +60,13 @@ func releases(tb testing.TB) []release {
 		{"the program, with an optional mount", optional(bare) + keeper, ""},
 		{"another Deployment", bare + sibling + allow("clerk", secretsRule, hooksRule), ""},
 		{"an add-on with its parent's rights", unmounted(deployment) + gate + configuration + edit(emptySecret, "{tls.crt: '', tls.key: ''}", "{}"), ""},
-		{"the manifests", trusting(bare, ca) + secretOf(good, good), ""},
-		{"a custom resource", trusting(bare, ca) + "---\n{apiVersion: example.com/v1, kind: VaultedSecret, metadata: {name: v}, spec: {target: {name: gate-tls}}}", ""},
-		{"a keystore", trusting(bare, ca) + edit(emptySecret, "tls.crt: '', tls.key: ''", "server.p12: aGk="), ""},
+		{"the manifests", trusting(ca) + secretOf(good, good), ""},
+		{"a custom resource", trusting(ca) + "---\n{apiVersion: example.com/v1, kind: VaultedSecret, metadata: {name: v}, spec: {target: {name: gate-tls}}}", ""},
+		{"a keystore", trusting(ca) + edit(emptySecret, "tls.crt: '', tls.key: ''", "server.p12: aGk="), ""},
 		{"a public CA", byURL, ""},
 		{"nobody, where nothing is verified", unmounted(deployment) + gate + apiService, ""},
 		{"perhaps a program that may do anything", bare + emptySecret + allow("till", anyRule), "cert-secret-invalid?"},
-		{"perhaps a person", trusting(bare, ca), "cert-secret-missing?"},
+		{"perhaps a person", trusting(ca), "cert-secret-missing?"},
 		{"nobody", bare, "cert-secret-missing"},
 		{"nobody, with an optional mount", optional(deployment) + gate + crd + allow("till", secretsRule), "cert-secret-missing"},
 		{"only OpenShift", openShift, "cert-secret-missing"},
@@ -83,7 +83,7 @@ func releases(tb testing.TB) []release {
 		// What is in it.
 		{"empty values", bare + emptySecret, "cert-secret-invalid"},
 		{"empty values that cert-manager replaces", managed + emptySecret, ""},
-		{"another's key", trusting(bare, ca) + secretOf(good, ca), "cert-secret-invalid"},
+		{"another's key", trusting(ca) + secretOf(good, ca), "cert-secret-invalid"},
 		{"a key that is not issued", edit(managed, "gate-tls}}]", "gate-tls, items: [{key: cert.pem, path: cert.pem}]}}]"), "cert-secret-invalid"},
 		{"no SAN", shipping(nameless, ca, ca), "cert-no-san"},
 		{"another namespace's", shipping(pki.Server("gate.yard.svc"), ca, ca), "cert-name-mismatch"},
@@ -105,7 +105,7 @@ func releases(tb testing.TB) []release {
 		{"a placeholder", edit(bare, `caBundle: ""`, "caBundle: Cg==") + secretOf(good, good), "cabundle-invalid"},
 		{"a placeholder that is replaced", edit(managed, `caBundle: ""`, "caBundle: Cg=="), ""},
 		{"another CA", shipping(pki.Server("gate.shop.svc"), ca, stranger), "cabundle-stale"},
-		{"a CA that cert-manager will not use", trusting(bare, ca) + issued, "cabundle-stale"},
+		{"a CA that cert-manager will not use", trusting(ca) + issued, "cabundle-stale"},
 		{"injection from another namespace", edit(managed, "shop/serving", "yard/serving"), "ca-injection-broken"},
 		{"injection with no namespace", edit(managed, "shop/serving", "serving"), "ca-injection-broken"},
 		{"injection from another self-signed", edit(managed, "shop/serving", "shop/metrics") + edit(issued, "serving", "metrics", "gate", "stats"), "ca-injection-broken"},

@@ -93,11 +93,12 @@ spec:
 const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 
 func aliasBomb() string {
-	text := "a0: &a0 [x, x]\n"
+	var text strings.Builder
+	text.WriteString("a0: &a0 [x, x]\n")
 	for i := range 60 {
-		text += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		text.WriteString(fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i))
 	}
-	return text
+	return text.String()
 }
 
 // Each broken file that has a value has "hunter2" or 8675309 there.

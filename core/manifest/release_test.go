@@ -136,8 +136,8 @@ func expired(template *x509.Certificate) *x509.Certificate {
 	return template
 }
 
-func trusting(text string, ca *pki.Pair) string {
-	return edit(text, `caBundle: ""`, "caBundle: "+base64.StdEncoding.EncodeToString(ca.CertPEM))
+func trusting(ca *pki.Pair) string {
+	return edit(bare, `caBundle: ""`, "caBundle: "+base64.StdEncoding.EncodeToString(ca.CertPEM))
 }
 
 func secretOf(cert, key *pki.Pair) string {

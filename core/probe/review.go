@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
@@ -90,22 +89,21 @@ func (t *target) review(ctx context.Context, hook *snapshot.Hook, subject snapsh
 		return nil
 	}
 	sent := newReview(hook, subject)
-	var response *http.Response
-	var body []byte
+	var got answer
 	wait, start := min(hook.Timeout(), maxWait), time.Now()
 	err = conn.within(ctx, wait, func() (err error) {
-		response, body, err = post(conn, t.host, hook, sent.body)
+		got, err = post(conn, t.host, hook, sent.body)
 		return err
 	})
 	took := time.Since(start).Round(time.Millisecond)
-	if err == nil && !response.Close && len(body) < maxAnswer {
+	if err == nil && got.reusable {
 		t.release(conn)
 	} else {
 		_ = conn.raw.Close()
 	}
 	switch {
 	case err == nil:
-		reply := sent.judge(response.StatusCode, body)
+		reply := sent.judge(got.status, got.body)
 		reply.Took = took
 		return reply
 	case ours(ctx, err):
@@ -132,7 +130,15 @@ func (t *target) review(ctx context.Context, hook *snapshot.Hook, subject snapsh
 	return reply
 }
 
-func post(conn *connection, host string, hook *snapshot.Hook, body []byte) (*http.Response, []byte, error) {
+// answer is as much of a response as is read.
+type answer struct {
+	status int
+	body   []byte
+	// reusable says that the connection can take another request.
+	reusable bool
+}
+
+func post(conn *connection, host string, hook *snapshot.Hook, body []byte) (answer, error) {
 	request := &http.Request{
 		Method: http.MethodPost, Host: host,
 		URL: &url.URL{Path: cmp.Or(hook.Path, "/"), RawQuery: "timeout=" + hook.Timeout().String()},
@@ -143,13 +149,12 @@ func post(conn *connection, host string, hook *snapshot.Hook, body []byte) (*htt
 	}
 	// A server that has hung up has said why, and reading finds that.
 	writeErr := request.Write(conn)
-	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	response, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // That would drain it, however long it is.
 	if err != nil {
-		return nil, nil, cmp.Or(err, writeErr)
+		return answer{}, cmp.Or(err, writeErr)
 	}
-	// Closing the body would drain it, however long it is.
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) //nolint:bodyclose // The caller closes the connection.
-	return response, answer, err
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return answer{response.StatusCode, body, !response.Close && len(body) < maxAnswer}, err
 }
 
 // review is an AdmissionReview or a ConversionReview that was sent.
@@ -180,7 +185,7 @@ func newReview(hook *snapshot.Hook, subject snapshot.Request) review {
 		resource := metav1.GroupVersionResource{Group: subject.Group, Version: subject.Version, Resource: subject.Resource}
 		message = admissionv1.AdmissionReview{TypeMeta: r.kind, Request: &admissionv1.AdmissionRequest{
 			UID: r.uid, Kind: kind, RequestKind: &kind, Resource: resource, RequestResource: &resource,
-			Namespace: subject.Namespace, Name: probeName, Operation: admissionv1.Create, DryRun: ptr.To(true),
+			Namespace: subject.Namespace, Name: probeName, Operation: admissionv1.Create, DryRun: new(true),
 			UserInfo: authenticationv1.UserInfo{Username: probeName},
 			Object:   runtime.RawExtension{Raw: Sample(subject, probeName)},
 			Options:  runtime.RawExtension{Raw: []byte(`{"apiVersion":"meta.k8s.io/v1","kind":"CreateOptions","dryRun":["All"]}`)},

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
+	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
 // A few pods and the end of their logs say as much as all would.
@@ -139,7 +140,9 @@ func (r *Reader) readNotices(ctx context.Context, pods []*Pod) {
 	})
 	pace.Each(width, witnesses, func(pod *Pod) {
 		if !pod.Running() {
-			pod.Notices = r.readEvents(ctx, pod.Meta, "FailedMount")
+			pod.Notices = slices.DeleteFunc(r.readEvents(ctx, pod.Meta, "FailedMount"), func(n Notice) bool {
+				return n.Symptom == symptom.RootCAMissing && r.hasRootCA(ctx, pod.Namespace)
+			})
 		}
 		for _, status := range pod.Statuses {
 			if status.Running || status.ExitCode != nil {
@@ -156,6 +159,18 @@ func (r *Reader) readNotices(ctx context.Context, pods []*Pod) {
 			}
 		}
 	})
+}
+
+// RootCA is the ConfigMap that every namespace gets and every pod mounts.
+const RootCA = "kube-root-ca.crt"
+
+// hasRootCA tells an event from a namespace's first moments from a lasting fault.
+func (r *Reader) hasRootCA(ctx context.Context, namespace string) bool {
+	_, err := r.api.Get(ctx, api.Core("configmaps", namespace), RootCA)
+	if err != nil && !apierrors.IsNotFound(err) {
+		r.snap.Miss(Failed("ConfigMap "+namespace+"/"+RootCA, err, "get", "configmaps", namespace))
+	}
+	return err == nil
 }
 
 // readEvents returns an object's events of one reason, newest first.

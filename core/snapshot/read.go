@@ -139,7 +139,7 @@ func (r *Reader) locate(ctx context.Context, hook *Hook) {
 		// Without the right to list Services, the hook is taken to be external.
 		services, _ := r.listServices(ctx, metav1.NamespaceAll)
 		if i := slices.IndexFunc(services, func(s *Service) bool { return ip.Equal(net.ParseIP(s.ClusterIP)) }); i >= 0 {
-			hook.Service = ptr.To(services[i].Ref(int32(port)))
+			hook.Service = new(services[i].Ref(int32(port)))
 		}
 	} else if parts := strings.Split(host, "."); len(parts) > 2 && parts[2] == "svc" {
 		hook.Service = &ServiceRef{Namespace: parts[1], Name: parts[0], Port: int32(port)}

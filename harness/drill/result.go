@@ -126,23 +126,24 @@ func (c Check) Text(t report.Text) string {
 	case c.Outcome == Fixed, c.Outcome == Broken:
 		mark = t.Warn("!")
 	}
-	out := mark + " " + t.Bold(c.Name) + "   "
+	var out strings.Builder
+	out.WriteString(mark + " " + t.Bold(c.Name) + "   ")
 	if c.Backend != "" {
-		out += report.Safe(c.Backend) + "   "
+		out.WriteString(report.Safe(c.Backend) + "   ")
 	}
-	out += c.headline() + "\n" + t.Field("Fault", c.Fault) + t.Field("Checked", c.Summary) + t.Field("Reason", c.Reason) + t.Field("Pods", c.Pods...)
+	out.WriteString(c.headline() + "\n" + t.Field("Fault", c.Fault) + t.Field("Checked", c.Summary) + t.Field("Reason", c.Reason) + t.Field("Pods", c.Pods...))
 	for _, finding := range c.Findings {
 		label := "Cause"
 		if c.Outcome == Passed {
 			label = "Warning"
 		}
-		out += t.Field(label, string(finding.Cause)+": "+finding.Summary)
+		out.WriteString(t.Field(label, string(finding.Cause)+": "+finding.Summary))
 		if c.Outcome == Failed || c.Outcome == Broken {
 			// The cluster is about to go, so a command for it would be of no use.
-			out += t.Field("Evidence", finding.Evidence...) + t.Field("Next", cmp.Or(finding.Plan.Next, finding.Plan.Summary))
+			out.WriteString(t.Field("Evidence", finding.Evidence...) + t.Field("Next", cmp.Or(finding.Plan.Next, finding.Plan.Summary)))
 		}
 	}
-	return out + t.Field("Repair", c.Repair) + t.Field("Note", c.Notes...) + t.Field("Saved", c.Artifacts)
+	return out.String() + t.Field("Repair", c.Repair) + t.Field("Note", c.Notes...) + t.Field("Saved", c.Artifacts)
 }
 
 func (c Check) headline() string {

@@ -48,7 +48,7 @@ func (h host) listing(ctx context.Context) ([]string, error) {
 
 func (h host) testRuns(t *testing.T) {
 	if !onKind {
-		t.Skip("waits a minute for namespaces to go; run make test-kind")
+		t.Skip("waits a minute for namespaces to go; run make test-docker")
 	}
 	before, err := h.listing(t.Context())
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())

@@ -50,7 +50,7 @@ func spec() harness.ClusterSpec {
 
 func needDocker(t *testing.T) *WithT {
 	if os.Getenv("TENTERHOOK_BACKEND") != "kind" {
-		t.Skip("needs Docker; run make test-kind")
+		t.Skip("needs Docker; run make test-docker")
 	}
 	return patient(t)
 }

@@ -52,9 +52,9 @@ type Comparison struct {
 
 // Text lays the report out for a terminal.
 func (r *Report) Text(t report.Text) string {
-	var out string
+	var out strings.Builder
 	for _, c := range r.Errors {
-		out += t.Field("Captured", cmp.Or(c.Captured, "no request failed")) + t.Field("Replayed", cmp.Or(c.Replayed, "no error")) + "\n"
+		out.WriteString(t.Field("Captured", cmp.Or(c.Captured, "no request failed")) + t.Field("Replayed", cmp.Or(c.Replayed, "no error")) + "\n")
 	}
 	var verdict string
 	switch {
@@ -67,13 +67,13 @@ func (r *Report) Text(t report.Text) string {
 	default:
 		verdict = t.Good("✓") + " " + t.Bold("The same error, and the same diagnosis")
 	}
-	out += verdict + "\n\n"
+	out.WriteString(verdict + "\n\n")
 	if r.Causes.Same {
-		out += t.Field("Cause", r.Causes.Replayed)
+		out.WriteString(t.Field("Cause", r.Causes.Replayed))
 	} else {
-		out += t.Field("Cause", "captured: "+r.Causes.Captured, "replayed: "+r.Causes.Replayed)
+		out.WriteString(t.Field("Cause", "captured: "+r.Causes.Captured, "replayed: "+r.Causes.Replayed))
 	}
-	return out + t.Field("Gaps", r.Gaps...)
+	return out.String() + t.Field("Gaps", r.Gaps...)
 }
 
 // How long a replay has to come out as captured, once its pods are in place. A

@@ -41,6 +41,6 @@ func testCrowd(t *testing.T, cluster harness.Cluster) {
 			NewWithT(t).Expect(causes).To(ConsistOf(stage.Scenario.Causes()))
 		})
 	}
-	g.Expect(len(result.Findings)).To(BeNumerically("==", expected), "one finding for each broken backend")
+	g.Expect(result.Findings).To(HaveLen(expected), "one finding for each broken backend")
 	g.Expect(result.Incomplete()).To(BeFalse(), "unchecked: %v", result.Unchecked)
 }

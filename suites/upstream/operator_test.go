@@ -102,9 +102,10 @@ func await(t *testing.T, what string, try func(context.Context) error) {
 	}
 }
 
-// awaitFailure returns the error that a user gets, once it has the given text.
-func (o *operator) awaitFailure(t *testing.T, text string) (failure string) {
+// awaitFailure waits until the error that a user gets has the given text.
+func (o *operator) awaitFailure(t *testing.T, text string) {
 	t.Helper()
+	var failure string
 	await(t, "a request fails with "+text, func(ctx context.Context) error {
 		err := o.works(ctx)
 		if err == nil {
@@ -116,7 +117,6 @@ func (o *operator) awaitFailure(t *testing.T, text string) (failure string) {
 		return nil
 	})
 	t.Log(failure)
-	return failure
 }
 
 // awaitCauses diagnoses until exactly these causes are found, and everything could
