@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/tenterhook/tenterhook/core/manifest"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
@@ -138,10 +140,25 @@ func (s *site) apply(ctx context.Context, object *unstructured.Unstructured) (*u
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) &&
 		status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces" {
 		if err = s.client.Create(ctx, kube.Named(namespaceKind, "", namespace)); err == nil {
+			s.awaitRootCA(ctx, namespace)
 			applied, err = write(ctx, resource, object)
 		}
 	}
+	if err == nil && kind == namespaceKind {
+		s.awaitRootCA(ctx, object.GetName())
+	}
 	return applied, mapping.Resource, err
+}
+
+// awaitRootCA gives a new namespace the head start on a release's hooks that it has
+// under kubectl. If the ConfigMap never comes, the diagnosis says why.
+func (s *site) awaitRootCA(ctx context.Context, namespace string) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	_ = kube.Await(ctx, func(ctx context.Context) error {
+		_, err := s.client.CoreV1().ConfigMaps(namespace).Get(ctx, snapshot.RootCA, metav1.GetOptions{})
+		return err
+	})
 }
 
 func write(ctx context.Context, resource dynamic.ResourceInterface, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
