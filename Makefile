@@ -15,7 +15,7 @@ BACKEND ?= local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 NODE_ARCHS ?= amd64 arm64
 
-.PHONY: help build test test-kind test-docker test-example test-upstream catalogue bench lint vet docs dist clean
+.PHONY: help build kubernetes test test-kind test-docker test-example test-upstream catalogue bench lint vet docs dist clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,14 +23,18 @@ help: ## Show this list
 build: ## Write bin/tenterhook
 	go build -o bin/tenterhook ./cmd/tenterhook
 
-test: ## Run the unit tests, and the Ginkgo suite on the local back end
+# Fetching Kubernetes can take minutes, so it is done in the open, not inside a test.
+kubernetes:
+	go run ./cmd/tenterhook run healthy-admission $(if $(TENTERHOOK_KUBERNETES),--kubernetes $(TENTERHOOK_KUBERNETES))
+
+test: kubernetes ## Run the unit tests, and the Ginkgo suite on the local back end
 	TENTERHOOK_BACKEND=local $(TEST) ./...
 
 test-kind: ## Run the Ginkgo suite on kind
 	go mod download
 	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) ./suites
 
-test-docker: ## Run the other tests that need kind: parity, clean-up, an existing cluster
+test-docker: kubernetes ## Run the other tests that need kind: parity, clean-up, an existing cluster
 	go mod download
 	TENTERHOOK_BACKEND=kind hack/with-docker.sh $(TEST_KIND) $(DOCKER_PACKAGES)
 
@@ -53,8 +57,8 @@ catalogue: build ## Run every scenario on BACKEND and KUBERNETES, with results i
 	$(if $(filter kind,$(BACKEND)),hack/with-docker.sh) bin/tenterhook run --backend $(BACKEND) \
 		$(if $(KUBERNETES),--kubernetes $(KUBERNETES)) --junit artifacts/junit.xml --artifacts artifacts
 
-bench: ## Run the benchmarks
-	go test -p 1 -run '^$$' -bench . -benchmem $(GO_TEST_FLAGS) ./...
+bench: kubernetes ## Run the benchmarks
+	go test -p 1 -timeout 60m -run '^$$' -bench . -benchmem $(GO_TEST_FLAGS) ./...
 
 lint: ## Run golangci-lint, actionlint and shellcheck
 	golangci-lint run --allow-serial-runners

@@ -1,14 +1,19 @@
 package bench
 
 import (
+	"cmp"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/kind/pkg/cluster"
+
 	"github.com/tenterhook/tenterhook/harness"
-	"github.com/tenterhook/tenterhook/harness/kind"
+	kindconfigs "github.com/tenterhook/tenterhook/kind-configs"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -45,15 +50,20 @@ func BenchmarkAgainstKind(b *testing.B) {
 		b.Skip("skipped: no Docker engine answers")
 	}
 	binary := build(b)
+	// kind's own library and nothing of ours: no fixture image is loaded.
+	provider, kubeconfig := cluster.NewProvider(cluster.ProviderWithDocker()), filepath.Join(b.TempDir(), "kubeconfig")
+	definition := cluster.CreateWithRawConfig([]byte(kindconfigs.Default))
+	if path := os.Getenv("TENTERHOOK_KIND_CONFIG"); path != "" {
+		definition = cluster.CreateWithConfigFile(path)
+	}
+	image := cmp.Or(os.Getenv("TENTERHOOK_KIND_IMAGE"), "kindest/node:v"+harness.DefaultKubernetes)
 	var created time.Duration
 	create := func() time.Duration {
-		start := time.Now()
-		cluster, err := harness.Start(b.Context(), kind.Backend{}, harness.ClusterSpec{})
-		if err != nil {
-			b.Fatal(err)
-		}
+		name, start := "tenterhook-bench-"+rand.String(8), time.Now()
+		err := provider.Create(name, definition, cluster.CreateWithNodeImage(image),
+			cluster.CreateWithKubeconfigPath(kubeconfig), cluster.CreateWithWaitForReady(5*time.Minute))
 		created = time.Since(start)
-		if err := cluster.Close(b.Context()); err != nil {
+		if err := errors.Join(err, provider.Delete(name, kubeconfig)); err != nil {
 			b.Fatal(err)
 		}
 		return time.Since(start)
