@@ -21,6 +21,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
+// tunnelWait is generous, because a busy API server or kubelet is no fault of the hook.
+const tunnelWait = 30 * time.Second
+
 // errClosed is the container runtime's word that nothing listens on a port.
 var errClosed = errors.New("connection refused")
 
@@ -66,7 +69,7 @@ func (p *Prober) forward(ctx context.Context, pod *snapshot.Pod, port int32) (io
 	}
 	// client-go's dialers take no context.
 	opened := make(chan result)
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	ctx, cancel := context.WithTimeout(ctx, tunnelWait)
 	defer cancel()
 	go func() {
 		tunnel, err := p.open(pod, port)

@@ -28,7 +28,8 @@ const (
 	maxWitnesses = 3
 	logLines     = 200
 	logBytes     = 256 << 10
-	logTimeout   = 5 * time.Second
+	// lookTimeout bounds a read that a kubelet, a converter or an authorizer may hold up.
+	lookTimeout = 20 * time.Second
 )
 
 // readHistory adds a workload's revisions, its owner, and why it lacks pods.
@@ -91,7 +92,7 @@ func (r *Reader) readOwner(ctx context.Context, workload *Workload) {
 	if resources[i].Namespaced {
 		query.Namespace = workload.Namespace
 	}
-	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	object, err := r.api.Get(ctx, query, owner.Name)
 	if err != nil {
@@ -197,7 +198,7 @@ var complaint = regexp.MustCompile(`tls: failed to (?:find (?:any|certificate) P
 	`|[Ss]ecrets? "[a-z0-9.-]{1,253}" not found`)
 
 func (r *Reader) readLog(ctx context.Context, pod *Pod, container string, previous bool) {
-	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	stream, err := r.api.Request(http.MethodGet, api.Core("pods", pod.Namespace), pod.Name, "log").
 		Param("container", container).Param("previous", strconv.FormatBool(previous)).
