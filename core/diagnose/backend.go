@@ -29,6 +29,12 @@ var backendStarting = &Cause{
 	Symptoms:    Weights{symptom.NoEndpoints: 8, symptom.ConnectionRefused: 9, symptom.DiscoveryFailed: 4},
 	Clues:       []symptom.Clue{symptom.FreshInstall},
 	check: func(q *inquiry) *Finding {
+		nobody := q.said.Symptom == symptom.ConnectionRefused || q.said.Symptom == symptom.NoEndpoints
+		if nobody && q.working && q.served != nil && q.Fresh(q.snap.Taken) && q.route() != snapshot.Closed {
+			return found("%s has just become ready, and its Service does not lead there yet.", q.subject()).
+				because("%s answers when it is reached directly", q.answered[0].who()).
+				repairedBy(byHand("wait for it: tenterhook diagnose --wait 2m"))
+		}
 		pod := q.startingPod()
 		if pod == nil || !q.deserted() {
 			return nil

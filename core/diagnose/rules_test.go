@@ -200,6 +200,14 @@ var ruleCases = []ruleCase{
 		name: "answers in four seconds of ten", spoil: func(in *install) { in.probes.Review.Took = 4 * time.Second },
 		cause: diagnose.SlowWebhook, warning: true, says: "within its timeout",
 	},
+	{
+		name: "kube-proxy trails a new pod", cause: diagnose.BackendStarting,
+		spoil: func(in *install) {
+			in.pod.Status.Conditions[0].LastTransitionTime = metav1.Now()
+			in.fails("dial tcp 10.96.0.9:443: connect: connection refused")
+		},
+	},
+	{name: "kube-proxy never caught up", cause: diagnose.Unexplained, spoil: func(in *install) { in.fails("dial tcp 10.96.0.9:443: connect: connection refused") }},
 	{name: "no probe could be made", spoil: func(in *install) { in.handshakes, in.probes = nil, snapshot.HookProbes{} }},
 	{
 		name: "the Secret could not be read, nor the pod reached", cause: diagnose.Unexplained, writes: []string{},

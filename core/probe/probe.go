@@ -14,13 +14,16 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
 const (
@@ -78,6 +81,13 @@ func (p *Prober) Probe(ctx context.Context, snap *snapshot.Snapshot) {
 			func() { e.missed = p.call(ctx, e.Backend) },
 		)
 	})
+	pace.Each(width, snapshot.Filter(errands, func(e *errand) bool { return trailing(e.Backend, snap.Taken) }), func(e *errand) {
+		_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, maxWait, false, func(context.Context) (bool, error) {
+			// A Prober remembers its dry runs.
+			e.missed = (&Prober{config: p.config, api: p.api}).call(ctx, e.Backend)
+			return !trailing(e.Backend, snap.Taken), nil
+		})
+	})
 	for _, e := range errands {
 		// A call is only a second opinion where the backend has answered us itself.
 		answered := e.Hooks[0].Probes.Direct != nil ||
@@ -90,6 +100,18 @@ func (p *Prober) Probe(ctx context.Context, snap *snapshot.Snapshot) {
 			}
 		}
 	}
+}
+
+// trailing reports whether the API server finds nobody at a backend whose pods have
+// only just become ready, and have answered us. That passes by itself in a moment.
+func trailing(b *snapshot.Backend, now time.Time) bool {
+	nobody := func(h *snapshot.Hook) bool {
+		call := h.Probes.Call
+		return call.Failed() && (call.Symptom == symptom.ConnectionRefused || call.Symptom == symptom.NoEndpoints ||
+			h.API != nil && call.Symptom == symptom.DiscoveryFailed && h.API.Unavailable != "" && !strings.Contains(h.API.Unavailable, "x509"))
+	}
+	return b.Fresh(now) && slices.ContainsFunc(b.Hooks, nobody) && !b.Hooks[0].Probes.Route.Failed() &&
+		!slices.ContainsFunc(b.Endpoints(), func(pod *snapshot.Pod) bool { return b.Answer(pod) == nil || b.Answer(pod).Outcome != snapshot.OK })
 }
 
 // visit connects to the backend itself.
@@ -214,9 +236,9 @@ func otherPorts(b *snapshot.Backend, pod *snapshot.Pod) []int32 {
 
 // waitFor is how long the most patient of the hooks would wait, within bounds.
 func waitFor(hooks []*snapshot.Hook) time.Duration {
-	wait := minWait
+	longest := minWait
 	for _, hook := range hooks {
-		wait = max(wait, hook.Timeout())
+		longest = max(longest, hook.Timeout())
 	}
-	return min(wait, maxWait)
+	return min(longest, maxWait)
 }

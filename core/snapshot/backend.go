@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -87,6 +88,17 @@ func (b *Backend) Endpoints() []*Pod {
 	return Filter(b.Pods, func(p *Pod) bool {
 		return !p.Leaving && b.Target(p) != 0 && (p.Ready || b.Service.PublishNotReady && p.Running())
 	})
+}
+
+// routingLag is the longest that kube-proxy and the aggregator should trail a pod
+// that has become ready.
+const routingLag = 30 * time.Second
+
+// Fresh reports whether the backend's endpoints are all so new that the API server
+// may have no route to them yet.
+func (b *Backend) Fresh(now time.Time) bool {
+	endpoints := b.Endpoints()
+	return len(endpoints) > 0 && !slices.ContainsFunc(endpoints, func(p *Pod) bool { return now.Sub(p.ReadySince) > routingLag })
 }
 
 // Answer is the handshake with the port of a pod that gets the hooks' traffic,

@@ -154,8 +154,9 @@ type Pod struct {
 	Created  time.Time `json:"created"`
 	Node     string    `json:"node,omitempty"`
 	// NodeAddress says that the pod has its node's address, and so its ports.
-	NodeAddress bool `json:"nodeAddress,omitempty"`
-	Ready       bool `json:"ready,omitempty"`
+	NodeAddress bool      `json:"nodeAddress,omitempty"`
+	Ready       bool      `json:"ready,omitempty"`
+	ReadySince  time.Time `json:"readySince,omitzero"`
 	// Leaving marks a pod that is terminating or has finished.
 	Leaving bool `json:"leaving,omitempty"`
 	// Unschedulable is the scheduler's reason for not placing the pod.
@@ -209,7 +210,9 @@ func podOf(pod *corev1.Pod, source *Source) *Pod {
 	for _, condition := range status.Conditions {
 		switch {
 		case condition.Type == corev1.PodReady:
-			kept.Ready = condition.Status == corev1.ConditionTrue
+			if kept.Ready = condition.Status == corev1.ConditionTrue; kept.Ready {
+				kept.ReadySince = condition.LastTransitionTime.UTC()
+			}
 		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse:
 			kept.Unschedulable = Clip(condition.Reason + ": " + condition.Message)
 		}
