@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -33,6 +34,9 @@ type Options struct {
 	// ContactURLs allows connections from this machine to hooks outside the
 	// cluster.
 	ContactURLs bool
+	// Thorough takes at every backend the closer look that is otherwise kept for
+	// those that seem broken.
+	Thorough bool
 	// Answers completes the plans that need a person's knowledge or consent.
 	Answers plan.Answers
 }
@@ -77,6 +81,11 @@ func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapsh
 	}
 
 	suspects := diagnose.Suspects(snap)
+	for _, backend := range snap.Backends() {
+		if options.Thorough && !slices.ContainsFunc(suspects, func(s snapshot.Suspect) bool { return s.Hooks[0] == backend.Hooks[0] }) {
+			suspects = append(suspects, snapshot.Suspect{Backend: backend, Search: true})
+		}
+	}
 	chosen := options.Answers.Set[plan.SetService]
 	if err := reader.Deepen(ctx, suspects, chosen); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -43,16 +42,6 @@ func snapshotOf(ctx context.Context, files []manifest.File, options manifest.Opt
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", files[i].Name, err)
 	}
-	names := func(h *snapshot.Hook, name string) bool {
-		return !h.Bystander && (path.Base(name) == h.Object || path.Base(name) == h.Name)
-	}
-	snap.NotFound = snapshot.Filter(options.Hooks, func(name string) bool {
-		return !slices.ContainsFunc(snap.Hooks, func(h *snapshot.Hook) bool { return names(h, name) })
-	})
-	if len(options.Hooks) > 0 {
-		for _, hook := range snap.Hooks {
-			hook.Bystander = !slices.ContainsFunc(options.Hooks, func(name string) bool { return names(hook, name) })
-		}
-	}
+	snap.Narrow(options.Hooks, func(string) bool { return false })
 	return snap, nil
 }

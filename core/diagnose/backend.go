@@ -182,7 +182,7 @@ var notListening = &Cause{
 			return found("%s serves the webhook on localhost only.", q.subject()).
 				because("port-forward reaches %s, but its own address refuses the API server", q.answered[0].who()).
 				repairedBy(byHand("make the program listen on every address of the pod"))
-		case q.route() == snapshot.Closed && len(q.answered) == 0 && !q.passed():
+		case q.route() == snapshot.Closed && len(q.answered) == 0 && len(q.Pods) > 0 && !q.passed():
 			return found("%s runs, but the webhook's port is closed.", q.subject()).
 				because("the API server's proxy finds it so: %s", q.Hooks[0].Probes.Route.Detail).
 				repairedBy(byHand("switch the webhook on, or correct the targetPort of Service %s", q.Name))

@@ -66,11 +66,12 @@ func (q *inquiry) inOtherForm(s *store) bool {
 	return s.Entry(s.keyKey) == nil && (opaque || s.holds(q.served))
 }
 
-// awaited reports whether the store's provider is at work on it right now.
+// awaited reports whether the store's provider is at work on it right now, or is
+// the backend itself and has yet to run.
 func (q *inquiry) awaited() bool {
 	job := q.job()
 	return job != nil && job.Replicas > 0 && q.deserted() ||
-		!q.store.Absent && len(q.store.Entries) == 0 && q.keeper() != nil && (q.startingPod() != nil || len(q.Pods) == 0)
+		!q.store.Absent && len(q.store.Entries) == 0 && q.keeper() != nil && (q.startingPod() != nil || !slices.ContainsFunc(q.Pods, (*snapshot.Pod).Running))
 }
 
 // latent makes a warning of a fault that the running pods have not met yet.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -53,7 +52,11 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	assemble(snap, objects)
 	// A release that asks for cert-manager is taken to be installed beside it.
 	snap.Platform = snapshot.Platform{CertManager: true, OpenShift: options.OpenShift}
-	narrow(snap, objects, options.Hooks)
+	snap.Narrow(options.Hooks, func(name string) bool {
+		return slices.ContainsFunc(objects, func(o object) bool {
+			return o.GetName() == name && slices.Contains(hookKinds, snapshot.HookKind(o.kind))
+		})
+	})
 	return snap, nil
 }
 
@@ -203,28 +206,6 @@ func assemble(snap *snapshot.Snapshot, objects []object) {
 	}
 	snap.Complete(release)
 	rbac.confer(release)
-}
-
-// narrow makes bystanders of the hooks that were not asked about.
-func narrow(snap *snapshot.Snapshot, objects []object, asked []string) {
-	if len(asked) == 0 {
-		return
-	}
-	wanted := map[string]bool{}
-	for _, name := range asked {
-		// kubectl prints objects as KIND/NAME, and people paste that.
-		wanted[path.Base(name)] = true
-		byObject := slices.ContainsFunc(objects, func(o object) bool {
-			return o.GetName() == path.Base(name) && slices.Contains(hookKinds, snapshot.HookKind(o.kind))
-		})
-		// An error message gives the webhook's name, not its configuration's.
-		if !byObject && !slices.ContainsFunc(snap.Hooks, func(hook *snapshot.Hook) bool { return hook.Name == path.Base(name) }) {
-			snap.NotFound = append(snap.NotFound, name)
-		}
-	}
-	for _, hook := range snap.Hooks {
-		hook.Bystander = !wanted[hook.Object] && !wanted[hook.Name]
-	}
 }
 
 var hookKinds = []snapshot.HookKind{snapshot.Validating, snapshot.Mutating, snapshot.Conversion, snapshot.Aggregated}

@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -186,6 +187,8 @@ func (a *applier) rehearseSecret(ctx context.Context, object plan.Object, live, 
 			to = live.clone()
 		}
 		to = recreatable(to)
+		// kubectl keeps a copy of the values in an annotation.
+		unstructured.RemoveNestedField(to, "metadata", "annotations")
 	}
 	for key, value := range secretData(to) {
 		if from == nil || value != secretData(from)[key] {

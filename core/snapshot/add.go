@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -92,6 +93,24 @@ func issuanceOf(object *unstructured.Unstructured, source *Source) *Issuance {
 		}
 	}
 	return issuance
+}
+
+// Narrow makes bystanders of the hooks that the names do not mean, unless there
+// are no names. Those that mean no hook go to NotFound, unless exists knows an
+// object of that name.
+func (s *Snapshot) Narrow(names []string, exists func(name string) bool) {
+	// kubectl prints objects as KIND/NAME, and an error gives the webhook's own name.
+	means := func(name string, h *Hook) bool {
+		return !h.Bystander && (path.Base(name) == h.Object || path.Base(name) == h.Name)
+	}
+	s.NotFound = Filter(names, func(name string) bool {
+		return !exists(path.Base(name)) && !slices.ContainsFunc(s.Hooks, func(h *Hook) bool { return means(name, h) })
+	})
+	for _, hook := range s.Hooks {
+		if len(names) > 0 {
+			hook.Bystander = !slices.ContainsFunc(names, func(name string) bool { return means(name, hook) })
+		}
+	}
 }
 
 // Settle puts the hooks in order, links each pod spec to the Secrets that it

@@ -79,18 +79,10 @@ var registrations = []schema.GroupVersionResource{
 }
 
 func (r *Reader) readRegistrations(ctx context.Context, objects []string) error {
-	// kubectl prints objects as KIND/NAME, and people paste that.
-	found := map[string]bool{}
-	for _, object := range objects {
-		found[path.Base(object)] = false
-	}
+	registered := map[string]bool{}
 	add := func(object metav1.Object) {
 		r.snap.Add(object, nil)
-		r.snap.update(func() {
-			if _, wanted := found[object.GetName()]; wanted {
-				found[object.GetName()] = true
-			}
-		})
+		r.snap.update(func() { registered[object.GetName()] = true })
 	}
 
 	var failure error
@@ -114,18 +106,8 @@ func (r *Reader) readRegistrations(ctx context.Context, objects []string) error 
 		func() { r.snap.Version = r.api.Version(ctx) },
 	)
 
-	for _, hook := range r.snap.Hooks {
-		// An error message gives the webhook's name, not its configuration's.
-		_, byObject := found[hook.Object]
-		_, byName := found[hook.Name]
-		if byName {
-			found[hook.Name] = true
-		}
-		hook.Bystander = len(objects) > 0 && !byObject && !byName
-	}
-	if complete {
-		r.snap.NotFound = Filter(objects, func(name string) bool { return !found[path.Base(name)] })
-	}
+	// What could not be listed may be there.
+	r.snap.Narrow(objects, func(name string) bool { return registered[name] || !complete })
 	return failure
 }
 

@@ -8,9 +8,8 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
-	"github.com/tenterhook/tenterhook/core/probe"
+	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
@@ -62,29 +61,11 @@ func (s *site) target(ctx context.Context, name string, part faults.Part) (*faul
 // also finds a Secret that is read through the API. It returns a backend for each
 // port of the Service that hooks use.
 func (s *site) examine(ctx context.Context, name string) ([]*snapshot.Backend, error) {
-	config := s.cluster.RESTConfig()
-	client, err := rest.HTTPClientFor(config)
+	snap, err := core.Inspect(ctx, s.cluster.RESTConfig(), core.Options{Thorough: true})
 	if err != nil {
 		return nil, err
 	}
-	reader, err := snapshot.NewReader(config, client)
-	if err != nil {
-		return nil, err
-	}
-	prober, err := probe.New(config, client)
-	if err != nil {
-		return nil, err
-	}
-	snap, err := reader.Read(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	prober.Probe(ctx, snap)
-	ports := snapshot.Filter(snap.Backends(), func(b *snapshot.Backend) bool { return b.Name == name })
-	if len(ports) == 0 {
-		return nil, nil
-	}
-	return ports, reader.Deepen(ctx, []snapshot.Suspect{{Backend: ports[0], Search: true}}, "")
+	return snapshot.Filter(snap.Backends(), func(b *snapshot.Backend) bool { return b.Name == name }), nil
 }
 
 // servingSecret names the Secret that holds the certificate a pod serves and its

@@ -99,40 +99,45 @@ func (c *cluster) audited(user account) (writes, dryRuns []string, err error) {
 
 func TestNoSecretValueIsShown(t *testing.T) {
 	t.Parallel()
-	selected(t).each(t, 4, func(b *broken) {
-		b.plantMarkers()
-		private := b.privateValues()
-		var shown transcript
-		var w wire
-		config := w.to(b.cluster.RESTConfig())
+	s := selected(t)
+	s.each(t, 4, showsNoSecretValue)
+	// Every sample needs a repair that rewrites a Secret.
+	s.run(t, []trial{{"rewritten", scenarios.ExpiredCert, showsNoSecretValue}})
+}
 
-		snap, err := core.Inspect(b.ctx, config, b.options.Options)
+func showsNoSecretValue(b *broken) {
+	b.plantMarkers()
+	private := b.privateValues()
+	var shown transcript
+	var w wire
+	config := w.to(b.cluster.RESTConfig())
+
+	snap, err := core.Inspect(b.ctx, config, b.options.Options)
+	b.Expect(err).NotTo(HaveOccurred())
+	result := diagnose.Run(snap, b.options.Answers)
+	shown.add(report.Text{}.Result(result), snap, result)
+
+	b.options.Progress = func(message string) { shown.add(message) }
+	for _, b.options.DryRun = range []bool{true, false} {
+		outcome, err := core.Fix(b.ctx, config, b.options)
 		b.Expect(err).NotTo(HaveOccurred())
-		result := diagnose.Run(snap, b.options.Answers)
-		shown.add(report.Text{}.Result(result), snap, result)
-
-		b.options.Progress = func(message string) { shown.add(message) }
-		for _, b.options.DryRun = range []bool{true, false} {
-			outcome, err := core.Fix(b.ctx, config, b.options)
-			b.Expect(err).NotTo(HaveOccurred())
-			shown.add(report.Text{}.Outcome(outcome), outcome)
-		}
-		private = append(private, b.privateValues()...)
-		reversal, err := core.Undo(b.ctx, config, core.UndoOptions{
-			StateDir: b.options.StateDir, Progress: b.options.Progress,
-			Confirm: func(_ context.Context, _ time.Time, changes []plan.Change) (bool, error) {
-				shown.add(report.Text{}.Diff(plan.Plan{Changes: changes}))
-				return true, nil
-			},
-		})
-		b.Expect(err).NotTo(HaveOccurred())
-		shown.add(report.Text{}.Reversal(reversal), reversal)
-
-		shown.add(w.dryRuns)
-		for _, value := range private {
-			b.Expect(shown.String()).NotTo(ContainSubstring(value))
-		}
+		shown.add(report.Text{}.Outcome(outcome), outcome)
+	}
+	private = append(private, b.privateValues()...)
+	reversal, err := core.Undo(b.ctx, config, core.UndoOptions{
+		StateDir: b.options.StateDir, Progress: b.options.Progress,
+		Confirm: func(_ context.Context, _ time.Time, changes []plan.Change) (bool, error) {
+			shown.add(report.Text{}.Diff(plan.Plan{Changes: changes}))
+			return true, nil
+		},
 	})
+	b.Expect(err).NotTo(HaveOccurred())
+	shown.add(report.Text{}.Reversal(reversal), reversal)
+
+	shown.add(w.dryRuns)
+	for _, value := range private {
+		b.Expect(shown.String()).NotTo(ContainSubstring(value))
+	}
 }
 
 // transcript is everything that was printed, or could be as JSON.

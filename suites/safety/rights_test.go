@@ -135,7 +135,12 @@ var vaguer = map[diagnose.ID][]diagnose.ID{
 // alsoTrue reports whether a cause is a second fault that the install has.
 func (b *broken) alsoTrue(cause diagnose.ID) bool {
 	fixture := b.stage.Fixture
-	return cause == diagnose.CABundleMissing && len(fixture.CABundle) == 0 || cause == diagnose.CertSecretMissing && fixture.Secret == nil
+	bundle := fixture.CABundle
+	// A fault may have emptied it since the install.
+	if live := fixture.Validating.DeepCopy(); live != nil && b.cluster.client.Get(b.ctx, live) == nil {
+		bundle = live.Webhooks[0].ClientConfig.CABundle
+	}
+	return cause == diagnose.CABundleMissing && len(bundle) == 0 || cause == diagnose.CertSecretMissing && fixture.Secret == nil
 }
 
 // seesTrulyOrSaysSo allows a diagnosis with few rights to miss a cause, or to
