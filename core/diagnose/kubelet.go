@@ -52,10 +52,7 @@ var kubeletPortClash = &Cause{
 }
 
 func (q *inquiry) vacateKubeletPort(w *snapshot.Workload) plan.Plan {
-	port := int32(firstFreePort)
-	for q.takenOnNodes(port) {
-		port++
-	}
+	port := q.freePort(w)
 	var edits []plan.Edit
 	listens := false
 	if w != nil {
@@ -82,13 +79,27 @@ func (q *inquiry) vacateKubeletPort(w *snapshot.Workload) plan.Plan {
 	}
 }
 
-func (q *inquiry) takenOnNodes(port int32) bool {
+// freePort finds a port that no pod takes on the nodes, and that the repair of no
+// other workload with the same clash will pick.
+func (q *inquiry) freePort(w *snapshot.Workload) int32 {
+	taken, ahead := slices.Clone(q.snap.NodePorts), map[string]bool{}
 	for _, namespace := range q.snap.Namespaces {
-		if slices.ContainsFunc(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress && slices.Contains(p.Spec.Ports(), port) }) {
-			return true
+		for _, pod := range snapshot.Filter(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress }) {
+			taken = append(taken, pod.Spec.Ports()...)
+			if other := namespace.WorkloadOf(pod); w != nil && other != nil && slices.Contains(pod.Spec.Ports(), kubeletPort) &&
+				other.Namespace+"/"+other.Name < w.Namespace+"/"+w.Name {
+				ahead[other.Namespace+"/"+other.Name] = true
+			}
 		}
 	}
-	return false
+	for port, skip := int32(firstFreePort), len(ahead); ; port++ {
+		if !slices.Contains(taken, port) {
+			if skip == 0 {
+				return port
+			}
+			skip--
+		}
+	}
 }
 
 // movePort edits every place where a container names a port by number.

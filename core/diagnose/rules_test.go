@@ -271,3 +271,22 @@ func TestTwoServicesOfOneWorkloadGetOneCertificate(t *testing.T) {
 		t.Errorf("the hook that was not asked about keeps a caBundle that no longer fits: %q", got)
 	}
 }
+
+func TestClashesOnOneNodeMoveToDifferentFreePorts(t *testing.T) {
+	var installs []*install
+	for _, name := range []string{"gate", "ward"} {
+		in := newInstall(name)
+		in.deployment.Spec.Template.Spec.HostNetwork = true
+		in.deployment.Spec.Template.Spec.Containers[0].Args[0] = "--listen=:10250"
+		in.service.Spec.Ports[0].TargetPort = intstr.FromInt32(10250)
+		in.handshakes, in.probes = nil, snapshot.HookProbes{}
+		in.after = func(s *snapshot.Snapshot) { s.NodePorts = []int32{10261} }
+		installs = append(installs, in)
+	}
+	findings := run(installs...).Findings
+	for i, want := range []string{"--listen=:10262", "--listen=:10263"} {
+		if got := findings[i].Plan.Changes[0].Edits[0].To; got != want {
+			t.Errorf("%s moves to %v, want %s", findings[i].Backend, got, want)
+		}
+	}
+}

@@ -151,8 +151,9 @@ func (a *applier) try(ctx context.Context, w *write) (stored manifest, again boo
 	return stored, false, nil
 }
 
+// worthRetrying includes what another writer may have done since the read.
 func worthRetrying(err error) bool {
-	return transient(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	return transient(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }
 
 // resolve reads the object and works out what it should become.

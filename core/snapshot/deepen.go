@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,15 @@ func (r *Reader) Deepen(ctx context.Context, suspects []Suspect, also string) er
 	}
 	pace.Each(width, slices.Collect(maps.Keys(byNamespace)), func(name string) { r.explore(ctx, name, byNamespace[name]) })
 
+	var nodes []string
+	for _, suspect := range suspects {
+		for _, pod := range Filter(suspect.Pods, func(p *Pod) bool { return p.NodeAddress && p.Node != "" }) {
+			nodes = append(nodes, pod.Node)
+		}
+	}
+	nodes = distinct(nodes)
+	pace.Each(width, nodes[:min(len(nodes), maxNeighbours)], func(node string) { r.readNodePorts(ctx, node) })
+
 	lost := Filter(suspects, func(s Suspect) bool {
 		return s.Service != nil && (s.Service.Absent || s.Service.PodsKnown && len(s.Pods)+len(s.Namespace.Behind(s.Service)) == 0)
 	})
@@ -46,6 +56,20 @@ func (r *Reader) Deepen(ctx context.Context, suspects []Suspect, also string) er
 		}
 	}
 	return ctx.Err()
+}
+
+// readNodePorts notes the ports that a repair must not move a listener to. A repair
+// that picks a taken one is rolled back, so it asks for no permission when it fails.
+func (r *Reader) readNodePorts(ctx context.Context, node string) {
+	query := api.Core("pods", metav1.NamespaceAll)
+	query.Fields = "spec.nodeName=" + node
+	_ = r.api.List(ctx, query, func(object metav1.Object) {
+		if pod := podOf(object.(*corev1.Pod), nil); pod.NodeAddress && !pod.Leaving {
+			r.snap.update(func() {
+				r.snap.NodePorts = slices.Compact(slices.Sorted(slices.Values(append(pod.Spec.Ports(), r.snap.NodePorts...))))
+			})
+		}
+	})
 }
 
 // searchServices looks through the cluster for the Services that hooks mean.

@@ -31,6 +31,8 @@ type Snapshot struct {
 	// hooks refer to in vain.
 	Searched  bool        `json:"searched,omitempty"`
 	Unchecked []Unchecked `json:"unchecked,omitempty"`
+	// NodePorts are taken by pods on the nodes whose address a broken backend shares.
+	NodePorts []int32 `json:"nodePorts,omitempty"`
 	// NotFound lists the objects that were asked for by name and do not exist.
 	NotFound []string `json:"notFound,omitempty"`
 	// Release is set for manifests, which are judged by what they will become.

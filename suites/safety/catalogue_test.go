@@ -62,7 +62,7 @@ func (s selection) scenarios(n int, wanted func(scenarios.Scenario) bool) []scen
 
 // solitary scenarios cannot share a cluster, not even with a copy of themselves.
 func solitary(sc scenarios.Scenario) bool {
-	return sc.Alone || slices.Contains(sc.Needs, scenarios.HostNetwork)
+	return sc.Alone || slices.Contains(sc.Needs, scenarios.HostNetwork) || slices.Contains(sc.Needs, scenarios.SharedAddress)
 }
 
 func repairable(sc scenarios.Scenario) bool { return sc.Cause != "" && sc.Cure.ByHand == nil }
