@@ -96,7 +96,7 @@ func aliasBomb() string {
 	var text strings.Builder
 	text.WriteString("a0: &a0 [x, x]\n")
 	for i := range 60 {
-		text.WriteString(fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i))
+		fmt.Fprintf(&text, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	return text.String()
 }
