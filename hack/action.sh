@@ -11,9 +11,9 @@ args=()
 # add PREFIX LINES makes an argument of each line that is not blank.
 add() {
 	local line
-	while IFS=$' \t\r' read -r line; do
+	while read -r line; do
 		[[ -z $line ]] || args+=("$1$line")
-	done <<<"$2"
+	done < <(tr -d '\r' <<<"$2")
 }
 
 add --filename= "${INPUT_FILES:-}"
