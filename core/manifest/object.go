@@ -202,6 +202,8 @@ func (d *document) checkWhole(node *yaml.Node, top map[string]*yaml.Node, meta m
 		return d.fault(node.Line, unrendered)
 	case meta.Kind == "" && meta.APIVersion != "":
 		return d.fault(node.Line, "the object has no kind")
+	case meta.APIVersion != "" && mistyped(meta.GroupVersionKind().GroupKind()):
+		return d.fault(node.Line, "Kubernetes has no kind %q; check its spelling and its capitals", meta.Kind)
 	case meta.Kind != "" && meta.APIVersion == "":
 		return d.fault(node.Line, "the object has no apiVersion")
 	}
@@ -216,6 +218,17 @@ func (d *document) checkWhole(node *yaml.Node, top map[string]*yaml.Node, meta m
 		return d.fault(again, "a second object begins here, with no --- before it")
 	}
 	return nil
+}
+
+// mistyped tells a slip of the pen from a kind that we merely do not know, which
+// is passed over.
+func mistyped(kind schema.GroupKind) bool {
+	for known := range shapes {
+		if known.Group == kind.Group && known.Kind != kind.Kind && strings.EqualFold(known.Kind, kind.Kind) {
+			return true
+		}
+	}
+	return len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0
 }
 
 var secretKinds = regexp.MustCompile(`Secret|Cert`)

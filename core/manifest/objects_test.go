@@ -51,3 +51,13 @@ func TestObjectsRefusesWhatCannotBeInstalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAMistypedKindIsNotPassedOver(t *testing.T) {
+	for _, kind := range []string{"SECRET", "service", "Secret.", "Ｓｅｃｒｅｔ"} {
+		text := "apiVersion: v1\nkind: " + kind + "\nmetadata: {name: a}"
+		_, err := manifest.Parse(t.Context(), []manifest.File{{Name: "release.yaml", Data: []byte(text)}}, manifest.Options{})
+		if err == nil || !strings.Contains(err.Error(), "release.yaml:1: Kubernetes has no kind") {
+			t.Errorf("%s: got %v", kind, err)
+		}
+	}
+}
