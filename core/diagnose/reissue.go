@@ -164,7 +164,7 @@ func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
 
 func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
 	if q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames}) {
-		if issuance.NotReady != "" {
+		if issuance.NotReady != "" || q.store.Absent {
 			return byHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", issuance.Name, issuance.Name, issuance.Namespace)
 		}
 		return q.reissueByDeleting("cert-manager")
