@@ -35,6 +35,10 @@ func checkServiceRef(q *inquiry) *Finding {
 			likely = append(likely, ref)
 		}
 	}
+	if len(proven) > 0 {
+		// A namesake says nothing beside proof, and may be another product's.
+		likely = nil
+	}
 	chosen := q.snap.Service(q.answers.Set[plan.SetService])
 	if len(proven)+len(likely) == 0 && chosen == nil {
 		return nil
