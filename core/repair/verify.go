@@ -19,7 +19,7 @@ import (
 const (
 	// settle outlasts the controllers' own reaction to a write.
 	settle = 500 * time.Millisecond
-	// ownerWatch is the time in which an owner reverts what it dislikes.
+	// ownerWatch is the time after a write in which an owner reverts it.
 	ownerWatch = time.Second
 	// propagation outlasts kube-proxy, and an owner that issues a certificate.
 	propagation = 15 * time.Second
@@ -54,6 +54,11 @@ func (s sight) state() [4]any {
 	return [4]any{cause, s.awaited == "", s.unchecked == nil && s.err == nil, s.drift.rank()}
 }
 
+// clean reports whether a look shows no fault, and nothing still to come.
+func (s sight) clean() bool {
+	return s.err == nil && s.finding == nil && s.awaited == "" && !s.drift.putBack
+}
+
 // observe looks at a job's hooks until what it sees has lasted long enough to
 // be a result, or the time is up.
 func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sight {
@@ -83,10 +88,18 @@ func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sigh
 			since = time.Now()
 		}
 		last = now
-		if final || time.Since(since) >= f.patience(j, now) {
+		left, step := f.patience(j, now)-time.Since(since), backoff.Step()
+		if now.clean() {
+			// Nothing is on its way, so there is no call to probe the backend briskly.
+			step = polls.Cap
+			if now.owned {
+				left = max(left, ownerWatch-time.Since(start))
+			}
+		}
+		if final || left <= 0 {
 			return now
 		}
-		if now.err = pause(ctx, backoff.Step()); now.err != nil {
+		if now.err = pause(ctx, min(step, left)); now.err != nil {
 			return now
 		}
 	}
@@ -145,8 +158,6 @@ func (f *fixer) patience(j *job, s sight) time.Duration {
 		return never
 	case s.unchecked != nil && s.unchecked.Permission == "":
 		return propagation
-	case s.owned:
-		return max(f.options.Watch, ownerWatch)
 	default:
 		return f.options.Watch
 	}
