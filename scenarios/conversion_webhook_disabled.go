@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"context"
+
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -24,6 +26,19 @@ var ConversionWebhookDisabled = Scenario{
 		s.Fixture.Secret, s.Fixture.CABundle = nil, nil
 		s.Fixture.Pod().Volumes, s.Fixture.Container().VolumeMounts = nil, nil
 		return nil
+	},
+	Install: func(ctx context.Context, s *Stage) error {
+		if err := InstallFixtures(ctx, s); err != nil {
+			return err
+		}
+		// For 30 s after its first failed conversion a watch cache passes for ready,
+		// and holds each list for 3 s. Any change to the CRD's spec starts it afresh,
+		// in the state that users go on to live with.
+		crd := s.Fixture.CRDs[0]
+		return s.Client.Update(ctx, crd, func() error {
+			crd.Spec.Names.Categories = []string{"databases"}
+			return nil
+		})
 	},
 
 	Request: listConverted,
