@@ -58,8 +58,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// TestScripts runs testdata/*.txtar. $CACHE is tenterhook's cache directory. The
-// server at $REFUSER answers every request with 401; that at $DROPPER hangs up.
+// TestScripts runs testdata/*.txtar. The server at $REFUSER answers every request
+// with 401; that at $DROPPER hangs up.
 func TestScripts(t *testing.T) {
 	if backend != "local" {
 		t.Skip("the scripts use the local back end")
@@ -69,17 +69,22 @@ func TestScripts(t *testing.T) {
 	t.Cleanup(refuser.Close)
 	dropper := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	t.Cleanup(dropper.Close)
+	runScripts(t, "testdata", "REFUSER="+refuser.URL, "DROPPER="+dropper.URL)
+}
 
+// runScripts gives each script of a directory a home of its own. $CACHE is
+// tenterhook's cache directory there.
+func runScripts(t *testing.T, dir string, vars ...string) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Dir:                 dir,
 		RequireExplicitExec: true,
 		Setup: func(e *testscript.Env) error {
 			cache, env := newHome(t, filepath.Join(e.WorkDir, "home"))
-			e.Vars = slices.Concat(e.Vars, env, []string{"TMPDIR=" + e.Getenv("TMPDIR"), "CACHE=" + cache, "REFUSER=" + refuser.URL, "DROPPER=" + dropper.URL})
+			e.Vars = slices.Concat(e.Vars, env, []string{"TMPDIR=" + e.Getenv("TMPDIR"), "CACHE=" + cache}, vars)
 			e.Defer(func() { removeAll(t, env) })
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "refuses": refuses},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "refuses": refuses, "doc": doc},
 	})
 }
 
@@ -94,16 +99,20 @@ func removeAll(t testing.TB, env []string) {
 
 // exits is "exits STATUS ARG...": tenterhook must exit with that status.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
+	expectStatus(ts, args[0], "tenterhook", args[1:]...)
+}
+
+func expectStatus(ts *testscript.TestScript, want, program string, args ...string) {
 	status := 0
-	if err := ts.Exec("tenterhook", args[1:]...); err != nil {
+	if err := ts.Exec(program, args...); err != nil {
 		exit, ok := errors.AsType[*exec.ExitError](err)
 		if !ok {
 			ts.Fatalf("%v", err)
 		}
 		status = exit.ExitCode()
 	}
-	if strconv.Itoa(status) != args[0] {
-		ts.Fatalf("exit status %d, want %s", status, args[0])
+	if strconv.Itoa(status) != want {
+		ts.Fatalf("exit status %d, want %s", status, want)
 	}
 }
 
