@@ -46,8 +46,8 @@ func quietRoot() *cobra.Command {
 	return newRoot(&app{Streams: Streams{Out: io.Discard, ErrOut: io.Discard}, progress: newProgress(io.Discard)})
 }
 
-// Most documented commands need a reader's own files or cluster, so this checks
-// what it can of all of them: the command, its flags, and its scenarios.
+// The commands in blocks are run by TestDocs. This also checks those in prose and
+// in the help, as far as it can: the command, its flags, and its scenarios.
 func TestDocumentedCommandsAreValid(t *testing.T) {
 	texts := pages(t)
 	for _, cmd := range append(quietRoot().Commands(), quietRoot()) {

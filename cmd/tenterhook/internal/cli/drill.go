@@ -24,9 +24,9 @@ type drillOptions struct {
 	backends *backendOptions
 	format   *string
 	failOn   *string
+	saved    *savedResults
 
 	from, faults []string
-	junit        string
 }
 
 func newDrill(a *app) *cobra.Command {
@@ -50,7 +50,7 @@ whether the release healed itself, was cured by fix, or stayed broken.`,
   tenterhook drill --chart ./chart --fail-on fixed --junit drill.xml`,
 		Args: atMost(0),
 	}
-	o := &drillOptions{app: a, backends: backendFlags(cmd, backendKind, backendLocal), format: outputFlag(cmd)}
+	o := &drillOptions{app: a, backends: backendFlags(cmd, backendKind, backendLocal), format: outputFlag(cmd), saved: resultFlags(cmd)}
 	d, flags := &o.drill, cmd.Flags()
 	flags.StringArrayVarP(&d.Release.Manifests, "filename", "f", nil, "the release's manifests: a `path` to a file or directory, or - for stdin; repeatable")
 	flags.StringVar(&d.Release.Chart, "chart", "", "the release's chart, a `dir` or archive; needs helm")
@@ -69,8 +69,6 @@ whether the release healed itself, was cured by fix, or stayed broken.`,
 		string(drill.FailOnBroken), string(drill.FailOnFixed), string(drill.FailNever))
 	flags.DurationVar(&d.Patience, "patience", drill.DefaultPatience, "how long hooks may stay broken while no pod is starting")
 	flags.DurationVar(&d.Timeout, "timeout", drill.DefaultTimeout, "how long any one wait may take")
-	flags.StringVar(&o.junit, "junit", "", "also write the results to this JUnit `file`")
-	flags.StringVar(&d.Artifacts, "artifacts", "", "`dir` for the objects, events and logs of failures (default a temporary one)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := o.complete(cmd); err != nil {
@@ -132,14 +130,14 @@ func (o *drillOptions) complete(cmd *cobra.Command) (err error) {
 			return fmt.Errorf("no fault is named %q; use %s alone, or any of %s", name, noFaults, strings.Join(faultNames(all), ", "))
 		}
 	}
-	d.FailOn = drill.Threshold(*o.failOn)
+	d.FailOn, d.Artifacts = drill.Threshold(*o.failOn), o.saved.artifacts
 	if d.Kubernetes, err = o.backends.version(); err != nil {
 		return err
 	}
 	if d.Backend, err = o.backends.backend(cmd.Context()); err != nil {
 		return err
 	}
-	return errors.Join(prepareDir("--artifacts", d.Artifacts), prepareFile("--junit", o.junit))
+	return o.saved.prepare()
 }
 
 func isChart(path string) bool {
@@ -155,8 +153,8 @@ func (o *drillOptions) run(cmd *cobra.Command) error {
 	}
 	result, err := o.drill.Run(cmd.Context())
 	o.progress.clear()
-	if o.junit != "" {
-		err = errors.Join(err, result.WriteJUnit(o.junit))
+	if o.saved.junit != "" {
+		err = errors.Join(err, result.WriteJUnit(o.saved.junit))
 	}
 	switch {
 	case len(result.Checks) == 0:
@@ -167,8 +165,5 @@ func (o *drillOptions) run(cmd *cobra.Command) error {
 		_, printErr := fmt.Fprint(o.Out, result.Verdict(t))
 		err = errors.Join(err, printErr)
 	}
-	if err == nil && result.Failed() {
-		return errFault
-	}
-	return err
+	return status(err, result.Failed(), false)
 }

@@ -1,12 +1,28 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 )
+
+// savedResults holds the flags that say where a run or a drill saves its results.
+type savedResults struct{ junit, artifacts string }
+
+func resultFlags(cmd *cobra.Command) *savedResults {
+	var s savedResults
+	cmd.Flags().StringVar(&s.junit, "junit", "", "also write the results to this JUnit `file`")
+	cmd.Flags().StringVar(&s.artifacts, "artifacts", "", "`dir` for the objects, events and logs of failures (default a temporary one)")
+	return &s
+}
+
+func (s *savedResults) prepare() error {
+	return errors.Join(prepareDir("--artifacts", s.artifacts), prepareFile("--junit", s.junit))
+}
 
 // prepareDir makes a directory for output, so that a bad path shows before the
 // work and not after it.

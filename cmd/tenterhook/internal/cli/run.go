@@ -21,10 +21,10 @@ type runOptions struct {
 	backends *backendOptions
 	format   *string
 	seed     *int64
+	saved    *savedResults
 
-	timeout          time.Duration
-	junit, artifacts string
-	keep             bool
+	timeout time.Duration
+	keep    bool
 }
 
 // runReport is the JSON document of a run.
@@ -64,12 +64,10 @@ scenario too.`,
   tenterhook run --kubernetes 1.33,1.34,latest --junit report.xml`,
 		ValidArgsFunction: completeScenarios,
 	}
-	o := &runOptions{app: a, backends: backendFlags(cmd, backendLocal, backendKind, backendExisting), format: outputFlag(cmd), seed: seedFlag(cmd)}
+	o := &runOptions{app: a, backends: backendFlags(cmd, backendLocal, backendKind, backendExisting), format: outputFlag(cmd), seed: seedFlag(cmd), saved: resultFlags(cmd)}
 	labels := labelFlag(cmd)
 	cmd.Flags().Lookup("kubernetes").Usage += "; several, with commas, are compared"
 	cmd.Flags().DurationVar(&o.timeout, "timeout", harness.DefaultTimeout, "how long each step of a scenario may take")
-	cmd.Flags().StringVar(&o.junit, "junit", "", "also write the results to this JUnit `file`")
-	cmd.Flags().StringVar(&o.artifacts, "artifacts", "", "`dir` for the objects, events and logs of failures (default a temporary one)")
 	cmd.Flags().BoolVar(&o.keep, "keep", false, "leave the clusters running until 'tenterhook down'")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -87,7 +85,7 @@ scenario too.`,
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(prepareDir("--artifacts", o.artifacts), prepareFile("--junit", o.junit)); err != nil {
+		if err := o.saved.prepare(); err != nil {
 			return err
 		}
 		work := func(ctx context.Context) ([]lease, error) { return o.run(ctx, backend, list) }
@@ -104,8 +102,11 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 	t, versions := report.For(o.Out), o.backends.versions()
 	document := runReport{Backend: backend.Name()}
 	var leases []lease
-	runner := harness.Runner{Backend: backend, Seed: *o.seed, Timeout: o.timeout, Artifacts: o.artifacts, Progress: o.progress.say}
+	runner := harness.Runner{Backend: backend, Seed: *o.seed, Timeout: o.timeout, Artifacts: o.saved.artifacts, Progress: o.progress.say}
+	done := map[string]int{}
 	runner.Report = func(result harness.Result) {
+		done[result.Kubernetes]++
+		o.progress.reassure(fmt.Sprintf("Running on Kubernetes %s: %d of %d done", result.Kubernetes, done[result.Kubernetes], len(list)))
 		switch {
 		case *o.format == formatJSON, len(versions) > 1 && result.Status != harness.Failed:
 			// These are left to the document or the table.
@@ -135,8 +136,8 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 	if ctx.Err() != nil {
 		document.Kept = nil
 	}
-	if o.junit != "" {
-		err = errors.Join(err, junit.WriteFile(o.junit, junitSuites(document)...))
+	if o.saved.junit != "" {
+		err = errors.Join(err, junit.WriteFile(o.saved.junit, junitSuites(document)...))
 	}
 	switch {
 	case document.Error != "" && !slices.ContainsFunc(results, func(r harness.Result) bool { return r.Status != harness.Skipped }):
