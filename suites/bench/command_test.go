@@ -24,8 +24,14 @@ func build(b *testing.B) string {
 // execute runs a command that must succeed, and returns how long it took.
 func execute(b *testing.B, cmd *exec.Cmd) time.Duration {
 	b.Helper()
+	return executeFor(b, 0, cmd)
+}
+
+// executeFor is execute for a command that must exit with a status.
+func executeFor(b *testing.B, status int, cmd *exec.Cmd) time.Duration {
+	b.Helper()
 	start := time.Now()
-	if out, err := cmd.CombinedOutput(); err != nil {
+	if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != status {
 		b.Fatalf("%s: %v\n%s", cmd, err, out)
 	}
 	return time.Since(start)

@@ -34,13 +34,14 @@ func BenchmarkDiagnose(b *testing.B) {
 	binary := build(b)
 	var base map[string]float64
 	b.Run("base", func(b *testing.B) {
-		cluster := crowd(b, backends, strangers)
+		cluster, _ := crowd(b, backends, strangers)
 		base = measure(b, binary, cluster)
 		compareWithPeers(b, binary, cluster.Kubeconfig())
 	})
 	for name, size := range map[string][2]int{"unrelated-x10": {backends, 10 * strangers}, "hooks-x10": {10 * backends, strangers}} {
 		b.Run(name, func(b *testing.B) {
-			if metrics := measure(b, binary, crowd(b, size[0], size[1])); base != nil {
+			cluster, _ := crowd(b, size[0], size[1])
+			if metrics := measure(b, binary, cluster); base != nil {
 				b.ReportMetric(metrics["probe-s"]/base["probe-s"], "probe/base")
 			}
 		})
@@ -118,7 +119,7 @@ func (m *meter) wrap(next http.RoundTripper) http.RoundTripper {
 
 // crowd starts a cluster with healthy backends, and with unrelated pods and
 // Secrets spread over the backends' own namespaces.
-func crowd(b *testing.B, backendCount, strangerCount int) harness.Cluster {
+func crowd(b *testing.B, backendCount, strangerCount int) (harness.Cluster, []*fixtures.Install) {
 	cluster, err := harness.Start(b.Context(), local.Backend{}, harness.ClusterSpec{})
 	if err != nil {
 		b.Fatal(err)
@@ -166,7 +167,7 @@ func crowd(b *testing.B, backendCount, strangerCount int) harness.Cluster {
 	inParallel(b, backendCount, func(ctx context.Context, i int) error {
 		return kube.Await(ctx, func(ctx context.Context) error { return installs[i].Check(ctx, client) })
 	})
-	return cluster
+	return cluster, installs
 }
 
 func inParallel(b *testing.B, n int, f func(context.Context, int) error) {
