@@ -16,6 +16,8 @@ import (
 const (
 	// startingTime is how long a pod with nothing against it may take to get ready.
 	startingTime = 5 * time.Minute
+	// listeningTime is how long a program may take to open its port.
+	listeningTime = 30 * time.Second
 	// rootCATime is how long it may wait for its namespace's root CA.
 	rootCATime = 30 * time.Second
 )
@@ -29,19 +31,22 @@ var backendStarting = &Cause{
 	Symptoms:    Weights{symptom.NoEndpoints: 8, symptom.ConnectionRefused: 9, symptom.DiscoveryFailed: 4},
 	Clues:       []symptom.Clue{symptom.FreshInstall},
 	check: func(q *inquiry) *Finding {
-		nobody := q.said.Symptom == symptom.ConnectionRefused || q.said.Symptom == symptom.NoEndpoints
-		if nobody && q.working && q.served != nil && q.Fresh(q.snap.Taken) && q.route() != snapshot.Closed {
-			return found("%s has just become ready, and its Service does not lead there yet.", q.subject()).
-				because("%s answers when it is reached directly", q.answered[0].who()).
-				repairedBy(byHand("wait for it: tenterhook diagnose --wait 2m"))
-		}
-		pod := q.startingPod()
-		if pod == nil || !q.deserted() {
+		var f *Finding
+		switch starting, early := q.startingPod(), q.earlyEndpoint(); {
+		// The aggregator's complaint may as well be of a bad answer.
+		case q.working && q.Trailing(q.snap.Taken) && q.said.Symptom != symptom.DiscoveryFailed:
+			f = found("%s has just become ready, and its Service does not lead there yet.", q.subject()).
+				because("%s answers when it is reached directly", q.answered[0].who())
+		case starting != nil && q.deserted():
+			f = found("%s is starting, and has no ready pod yet.", q.subject()).
+				because("pod %s is %s old, and nothing has gone wrong with it", starting.Name, q.age(starting))
+		case early != nil:
+			f = found("%s is starting, and gets traffic before it listens.", q.subject()).
+				because("pod %s has just started, and no readiness probe waits for its port %d", early.Name, q.Target(early))
+		default:
 			return nil
 		}
-		return found("%s is starting, and has no ready pod yet.", q.subject()).
-			because("pod %s is %s old, and nothing has gone wrong with it", pod.Name, q.age(pod)).
-			repairedBy(byHand("wait for it: tenterhook diagnose --wait 2m"))
+		return f.repairedBy(byHand("wait for it: tenterhook diagnose --wait 2m"))
 	},
 }
 
@@ -56,6 +61,22 @@ func (q *inquiry) startingPod() *snapshot.Pod {
 		}
 	}
 	return nil
+}
+
+// earlyEndpoint returns a pod that refuses connections, if all that do so have
+// just started and were taken for ready without a probe.
+func (q *inquiry) earlyEndpoint() *snapshot.Pod {
+	closed := each(snapshot.Filter(q.answered, func(a answer) bool { return a.Outcome == snapshot.Closed }), func(a answer) *snapshot.Pod { return a.pod })
+	if len(closed) == 0 && q.route() == snapshot.Closed && !q.passed() {
+		closed = q.endpoints
+	}
+	settled := func(pod *snapshot.Pod) bool {
+		return pod.Spec.Gated() || q.snap.Taken.Sub(pod.ReadySince) > listeningTime || q.trouble(pod) != ""
+	}
+	if len(closed) == 0 || slices.ContainsFunc(closed, settled) {
+		return nil
+	}
+	return closed[0]
 }
 
 var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)

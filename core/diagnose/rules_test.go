@@ -67,6 +67,31 @@ func lives(from, to time.Duration) func(*install) {
 	}
 }
 
+// justStarted has the pod become ready this moment, with its port still closed.
+func justStarted(in *install) {
+	in.pod.Status.Conditions[0].LastTransitionTime = metav1.Now()
+	in.handshakes = []snapshot.Handshake{{Port: 8443, Outcome: snapshot.Closed}}
+	in.probes = snapshot.HookProbes{Route: &snapshot.Reply{Outcome: snapshot.Closed}}
+}
+
+// besideSoundReplica adds an older pod that serves well.
+func besideSoundReplica(in *install) {
+	replica := in.pod.DeepCopy()
+	replica.Name, replica.Spec = "gate-abc-2", in.deployment.Spec.Template.Spec
+	in.extra = append(in.extra, replica)
+	sound := in.handshakes
+	in.after = func(s *snapshot.Snapshot) {
+		pods := s.Namespace(shop).Pods
+		pods[slices.IndexFunc(pods, func(p *snapshot.Pod) bool { return p.Name == replica.Name })].Handshakes = sound
+	}
+}
+
+func probed(in *install) {
+	in.deployment.Spec.Template.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
+		ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8081)}},
+	}
+}
+
 const day = 24 * time.Hour
 
 var ruleCases = []ruleCase{
@@ -208,6 +233,34 @@ var ruleCases = []ruleCase{
 		},
 	},
 	{name: "kube-proxy never caught up", cause: diagnose.Unexplained, spoil: func(in *install) { in.fails("dial tcp 10.96.0.9:443: connect: connection refused") }},
+	{name: "an unprobed pod does not listen yet", spoil: justStarted, cause: diagnose.BackendStarting, says: "no readiness probe", writes: []string{}},
+	{
+		name: "an unprobed replica does not listen yet", cause: diagnose.BackendStarting, says: "gate-abc-1", writes: []string{},
+		spoil: func(in *install) { besideSoundReplica(in); justStarted(in) },
+	},
+	{
+		name: "only the API server finds an unprobed pod closed", cause: diagnose.BackendStarting,
+		spoil: func(in *install) { justStarted(in); in.handshakes = nil },
+	},
+	{
+		name: "an unprobed pod has had time to listen", cause: diagnose.NotListening,
+		spoil: func(in *install) {
+			justStarted(in)
+			in.pod.Status.Conditions[0].LastTransitionTime.Time = time.Now().Add(-time.Minute)
+		},
+	},
+	{
+		name: "an unprobed pod is between two crashes", cause: diagnose.BackendDown,
+		spoil: func(in *install) {
+			justStarted(in)
+			in.pod.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.Now()}
+		},
+	},
+	{name: "a new pod passes its probe and does not listen", cause: diagnose.NotListening, spoil: func(in *install) { probed(in); justStarted(in) }},
+	{
+		name: "a new replica passes its probe and does not listen", cause: diagnose.ReplicasDisagree,
+		spoil: func(in *install) { probed(in); besideSoundReplica(in); justStarted(in) },
+	},
 	{name: "no probe could be made", spoil: func(in *install) { in.handshakes, in.probes = nil, snapshot.HookProbes{} }},
 	{
 		name: "the Secret could not be read, nor the pod reached", cause: diagnose.Unexplained, writes: []string{},

@@ -14,7 +14,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,7 +22,6 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
-	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
 const (
@@ -81,11 +79,11 @@ func (p *Prober) Probe(ctx context.Context, snap *snapshot.Snapshot) {
 			func() { e.missed = p.call(ctx, e.Backend) },
 		)
 	})
-	pace.Each(width, snapshot.Filter(errands, func(e *errand) bool { return trailing(e.Backend, snap.Taken) }), func(e *errand) {
+	pace.Each(width, snapshot.Filter(errands, func(e *errand) bool { return e.Trailing(snap.Taken) }), func(e *errand) {
 		_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, maxWait, false, func(context.Context) (bool, error) {
 			// A Prober remembers its dry runs.
 			e.missed = (&Prober{config: p.config, api: p.api}).call(ctx, e.Backend)
-			return !trailing(e.Backend, snap.Taken), nil
+			return !e.Trailing(snap.Taken), nil
 		})
 	})
 	for _, e := range errands {
@@ -100,18 +98,6 @@ func (p *Prober) Probe(ctx context.Context, snap *snapshot.Snapshot) {
 			}
 		}
 	}
-}
-
-// trailing reports whether the API server finds nobody at a backend whose pods have
-// only just become ready, and have answered us. That passes by itself in a moment.
-func trailing(b *snapshot.Backend, now time.Time) bool {
-	nobody := func(h *snapshot.Hook) bool {
-		call := h.Probes.Call
-		return call.Failed() && (call.Symptom == symptom.ConnectionRefused || call.Symptom == symptom.NoEndpoints ||
-			h.API != nil && call.Symptom == symptom.DiscoveryFailed && h.API.Unavailable != "" && !strings.Contains(h.API.Unavailable, "x509"))
-	}
-	return b.Fresh(now) && slices.ContainsFunc(b.Hooks, nobody) && !b.Hooks[0].Probes.Route.Failed() &&
-		!slices.ContainsFunc(b.Endpoints(), func(pod *snapshot.Pod) bool { return b.Answer(pod) == nil || b.Answer(pod).Outcome != snapshot.OK })
 }
 
 // visit connects to the backend itself.

@@ -105,6 +105,13 @@ func (s *PodSpec) Ports() []int32 {
 	return slices.Compact(ports)
 }
 
+// Gated reports whether the kubelet probes a port before it calls the pod ready.
+func (s *PodSpec) Gated() bool {
+	return slices.ContainsFunc(s.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.Checks, func(check Check) bool { return check.Probe != "livenessProbe" })
+	})
+}
+
 // Mount returns the mount of a Secret, or nil.
 func (s *PodSpec) Mount(secret string) *Mount {
 	if i := slices.IndexFunc(s.Mounts, func(m Mount) bool { return m.Secret == secret }); i >= 0 {
