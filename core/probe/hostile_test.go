@@ -34,9 +34,7 @@ func examine(t *testing.T, address string, timeoutSeconds int32) (snapshot.Hands
 	if err != nil {
 		t.Fatal(err)
 	}
-	if handshake.Outcome == snapshot.OK {
-		target.reviewAll(t.Context(), nil, []*snapshot.Hook{hook}, &handshake)
-	}
+	target.reviewAll(t.Context(), nil, []*snapshot.Hook{hook}, &handshake)
 	return handshake, hook.Probes.Review
 }
 
@@ -137,7 +135,7 @@ func TestOnlyAValidSampleProvesABadAnswer(t *testing.T) {
 			Rule:       registrationv1.Rule{APIGroups: []string{c.group}, APIVersions: []string{"v1"}, Resources: []string{c.resource}},
 		}}}}
 		target := &target{host: "example.com", wait: maxWait, dial: dialDirectly(serve(t, nil, c.handler))}
-		target.reviewAll(t.Context(), cluster, []*snapshot.Hook{hook}, &snapshot.Handshake{})
+		target.reviewAll(t.Context(), cluster, []*snapshot.Hook{hook}, &snapshot.Handshake{Outcome: snapshot.OK})
 		target.close()
 		if hook.Probes.Review.Failed() != c.failed {
 			t.Errorf("%s: got %+v", name, hook.Probes.Review)

@@ -39,9 +39,12 @@ const (
 // well-formed answer before any of the program's own logic sees it.
 var foreign = snapshot.Request{Group: "probe.invalid", Version: "v1", Resource: "probes", Kind: "Probe", Namespace: metav1.NamespaceDefault}
 
-// reviewAll sends each hook a review. The hooks share a connection unless one
-// is slow.
+// reviewAll sends each hook a review, after a handshake that succeeded. The hooks
+// share a connection unless one is slow.
 func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*snapshot.Hook, handshake *snapshot.Handshake) {
+	if handshake.Outcome != snapshot.OK {
+		return
+	}
 	var answers pace.Memo[string, *snapshot.Reply]
 	var wantsCert atomic.Bool
 	// An aggregated API answers only the API server, and a hook with side
@@ -148,10 +151,10 @@ func post(conn *connection, host string, hook *snapshot.Hook, body []byte) (answ
 		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 	}
 	// A server that has hung up has said why, and reading finds that.
-	writeErr := request.Write(conn)
+	_ = request.Write(conn)
 	response, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // That would drain it, however long it is.
 	if err != nil {
-		return answer{}, cmp.Or(err, writeErr)
+		return answer{}, err
 	}
 	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	return answer{response.StatusCode, body, !response.Close && len(body) < maxAnswer}, err
