@@ -127,8 +127,15 @@ func (c *Client) read(ctx context.Context, request *rest.Request, q Query, suffi
 	return request.Do(ctx).Get()
 }
 
+// nameable reports whether an object could have a name. A hook's Service and its
+// annotations may hold any text, which in a path would lead to other objects.
+func nameable(name string) bool { return len(rest.IsValidPathSegmentName(name)) == 0 }
+
 // Get reads one object.
 func (c *Client) Get(ctx context.Context, q Query, name string) (metav1.Object, error) {
+	if name == "" || !nameable(name) || !nameable(q.Namespace) {
+		return nil, apierrors.NewNotFound(q.Resource.GroupResource(), name)
+	}
 	object, err := c.read(ctx, c.Request(http.MethodGet, q, name), q, "")
 	if err != nil {
 		return nil, err
@@ -138,6 +145,9 @@ func (c *Client) Get(ctx context.Context, q Query, name string) (metav1.Object, 
 
 // List calls each for every object, a page at a time.
 func (c *Client) List(ctx context.Context, q Query, each func(metav1.Object)) error {
+	if !nameable(q.Namespace) {
+		return nil
+	}
 	options := metav1.ListOptions{LabelSelector: q.Labels, FieldSelector: q.Fields, Limit: int64(q.Limit)}
 	// A limit with a selector would make the API server scan etcd, not its cache.
 	if q.Limit == 0 && q.Labels == "" && q.Fields == "" {
