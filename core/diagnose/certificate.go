@@ -14,7 +14,7 @@ const reissueRepair = "Has the certificate reissued, fills the caBundle and rest
 
 // leaf is the certificate to judge, or nil.
 func (q *inquiry) leaf() *x509.Certificate {
-	if q.chain == nil || !slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified) {
+	if q.chain == nil || !q.verified() {
 		return nil
 	}
 	return q.chain[0]

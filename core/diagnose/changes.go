@@ -32,14 +32,7 @@ func secretObject(secret *snapshot.Secret) plan.Object {
 }
 
 func hookObject(hook *snapshot.Hook) plan.Object {
-	group := "admissionregistration"
-	switch {
-	case hook.CRD != nil:
-		group = "apiextensions"
-	case hook.API != nil:
-		group = "apiregistration"
-	}
-	return objectOf(group+".k8s.io/v1", string(hook.Kind), hook.Meta)
+	return objectOf(hook.Kind.Resource().Group+"/v1", string(hook.Kind), hook.Meta)
 }
 
 // clientConfig leads to the fields that hold a hook's service, url and caBundle.

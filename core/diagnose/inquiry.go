@@ -193,6 +193,9 @@ func (q *inquiry) route() snapshot.Outcome {
 	return ""
 }
 
+// verified reports whether the API server checks the backend's certificate at all.
+func (q *inquiry) verified() bool { return slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified) }
+
 // forUs reports whether a certificate is valid for the backend's name.
 func (q *inquiry) forUs(cert *x509.Certificate) bool { return cert.VerifyHostname(q.Host) == nil }
 
@@ -212,7 +215,7 @@ func (q *inquiry) allAnswerToName() bool {
 // nil. Without a handshake, it has only the names from the API server's error.
 func (q *inquiry) stranger() *x509.Certificate {
 	switch {
-	case q.served != nil && !q.forUs(q.served[0]) && slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified):
+	case q.served != nil && !q.forUs(q.served[0]) && q.verified():
 		return q.served[0]
 	case q.heard(symptom.WrongName):
 		return &x509.Certificate{DNSNames: q.said.Names}
@@ -234,12 +237,7 @@ func (q *inquiry) notice(symptoms ...symptom.ID) (*snapshot.Pod, *snapshot.Notic
 
 // workloadNames lists the controllers of the selected pods, once each.
 func (q *inquiry) workloadNames() []string {
-	var names []string
-	for _, pod := range q.Pods {
-		names = append(names, pod.Workload)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sortedSet(each(q.Pods, func(p *snapshot.Pod) string { return p.Workload }))
 }
 
 // subject names the backend's program in a sentence.

@@ -108,7 +108,7 @@ func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
 	}
 	onTarget := q.beyondPortForward() || slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
 	// Where the API server verifies nothing, any certificate is the right one.
-	onTarget = onTarget || q.served != nil && !slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified)
+	onTarget = onTarget || q.served != nil && !q.verified()
 	if onTarget && len(q.reviewed(snapshot.NoSuchPath)) == 0 {
 		return nil, 0
 	}

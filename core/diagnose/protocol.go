@@ -98,12 +98,7 @@ func checkPath(q *inquiry) *Finding {
 		return nil
 	}
 	paths := sortedSet(each(hooks, func(h *snapshot.Hook) string { return fmt.Sprintf("%q", h.Path) }))
-	f := found("%s does not serve the path %s.", q.subject(), list(paths)).breaking(hooks)
-	for _, hook := range hooks {
-		if review := hook.Probes.Review; review.Failed() {
-			f.because("a review sent to %q gets %s", hook.Path, review.Detail)
-		}
-	}
+	f := describeReviews(found("%s does not serve the path %s.", q.subject(), list(paths)), hooks)
 	path := q.answers.Set[plan.SetPath]
 	switch {
 	case len(paths) > 1:
@@ -120,6 +115,16 @@ func checkPath(q *inquiry) *Finding {
 		c.patch(hookObject(hook), edit)
 	}
 	return f.repairedBy(plan.Plan{Summary: "set the path of " + registrations(hooks) + " to " + path, Changes: c, Lasting: lasting(hooks[0].Meta)})
+}
+
+// describeReviews narrows a finding to some hooks, and adds what their reviews got.
+func describeReviews(f *Finding, hooks []*snapshot.Hook) *Finding {
+	for _, hook := range hooks {
+		if review := hook.Probes.Review; review.Failed() {
+			f.because("a review sent to %q gets %s", hook.Path, review.Detail)
+		}
+	}
+	return f.breaking(hooks)
 }
 
 var badResponse = &Cause{
@@ -144,12 +149,7 @@ var badResponse = &Cause{
 		if len(hooks) == 0 {
 			return nil
 		}
-		f := found("%s answers, but not with a review that the API server accepts.", q.subject()).breaking(hooks)
-		for _, hook := range hooks {
-			if review := hook.Probes.Review; review.Failed() {
-				f.because("a review sent to %q gets %s", hook.Path, review.Detail)
-			}
-		}
+		f := describeReviews(found("%s answers, but not with a review that the API server accepts.", q.subject()), hooks)
 		if api := hooks[0].API; api != nil {
 			f.Summary = fmt.Sprintf("%s answers, but not with the discovery document of %s/%s.", q.subject(), api.Group, api.Version)
 			return f.because("the aggregator says: %s", api.Unavailable).

@@ -18,7 +18,7 @@ func (q *inquiry) openShiftSecret() string {
 	if q.Service == nil {
 		return ""
 	}
-	return cmp.Or(q.Service.Annotations[snapshot.OpenShiftSecret], q.Service.Annotations[snapshot.OpenShiftSecretAlpha])
+	return q.Service.OpenShiftSecret()
 }
 
 func wantsOpenShiftCA(hook *snapshot.Hook) bool {
@@ -34,15 +34,18 @@ func (q *inquiry) issuance() *snapshot.Issuance {
 	return q.Namespace.Issuances[i]
 }
 
+// issuesOurs reports whether a cert-manager Certificate is for the backend's name.
+func (q *inquiry) issuesOurs(issuance *snapshot.Issuance) bool {
+	return q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames})
+}
+
 // strayIssuance is the Certificate that was meant to fill the absent store, and
 // fills a Secret that nothing uses; or nil.
 func (q *inquiry) strayIssuance() *snapshot.Issuance {
 	strays := snapshot.Filter(q.Namespace.Issuances, func(c *snapshot.Issuance) bool {
-		return q.store.Absent && q.forUs(&x509.Certificate{DNSNames: c.DNSNames}) &&
+		return q.store.Absent && q.issuesOurs(c) &&
 			slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return injects(c, h) }) &&
-			!slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
-				return w.Template.Mount(c.Secret) != nil || slices.Contains(w.Template.Mentions, c.Secret)
-			})
+			!slices.ContainsFunc(q.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Template.Uses(c.Secret) })
 	})
 	if len(strays) != 1 {
 		return nil
@@ -127,9 +130,10 @@ func (q *inquiry) keeper() *snapshot.Workload {
 	if !injected && !waiting && q.store.mount != nil {
 		return nil
 	}
+	sharers, unaided := q.sharers(), injected && q.job() == nil
 	for _, w := range q.Namespace.Workloads {
-		concerned := slices.Contains(q.sharers(), w) || slices.Contains(w.Template.Mentions, q.store.Name)
-		able := w.Rights != nil && w.Rights.Secrets && w.Rights.Registrations || w.Rights == nil && injected && q.job() == nil
+		concerned := slices.Contains(sharers, w) || slices.Contains(w.Template.Mentions, q.store.Name)
+		able := w.Rights != nil && w.Rights.Secrets && w.Rights.Registrations || w.Rights == nil && unaided
 		if w.Kind != "Job" && concerned && able {
 			return w
 		}

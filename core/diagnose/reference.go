@@ -93,7 +93,7 @@ func (q *inquiry) tryService(service *snapshot.Service) (ref snapshot.ServiceRef
 		if len(there.answered) == 0 {
 			chain = there.chain
 		}
-		if chain != nil && there.verifies(chain) && slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified) {
+		if chain != nil && there.verifies(chain) && q.verified() {
 			return service.Ref(port), true
 		}
 	}

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"crypto/x509"
 	"fmt"
 	"slices"
 
@@ -163,7 +162,7 @@ func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
 }
 
 func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
-	if q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames}) {
+	if q.issuesOurs(issuance) {
 		if issuance.NotReady != "" || q.store.Absent {
 			return byHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", issuance.Name, issuance.Name, issuance.Namespace)
 		}

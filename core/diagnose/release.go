@@ -107,7 +107,7 @@ const hasPort = 2
 func (q forecast) fitness(w *snapshot.Workload) int {
 	target, _ := q.TargetPort()
 	fitness := 0
-	if slices.Contains(w.Template.Ports(), w.Template.Target(target)) {
+	if w.Template.Has(target) {
 		fitness += hasPort
 	}
 	if q.holdsOurs(w) {

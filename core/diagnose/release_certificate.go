@@ -183,7 +183,7 @@ func (q forecast) unwrittenKey() *Finding {
 }
 
 func (q forecast) certificateNames() *Finding {
-	if q.store == nil || !slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified) {
+	if q.store == nil || !q.verified() {
 		return nil
 	}
 	f := found("The certificate of %s will not be valid for %s.", q.subject(), q.Host).warningIf(!q.store.certain)

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"crypto/x509"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -169,11 +168,6 @@ func (q forecast) requester() *snapshot.Service {
 		return q.Service
 	}
 	return q.snap.Release.Requester(q.store.Secret)
-}
-
-// issuesOurs reports whether a cert-manager Certificate is for the backend's name.
-func (q forecast) issuesOurs(issuance *snapshot.Issuance) bool {
-	return q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames})
 }
 
 // promisedSecrets lists those into which a certificate for the backend's name will

@@ -139,7 +139,7 @@ func (q *inquiry) claim(w *snapshot.Workload) int {
 		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !q.speaksAgainst(w, secret.Certificates()))
 	}
 	target, _ := q.TargetPort()
-	if w.Name == q.Service.Name || forTLS && slices.Contains(w.Template.Ports(), w.Template.Target(target)) {
+	if w.Name == q.Service.Name || forTLS && w.Template.Has(target) {
 		return fitsService + affinity
 	}
 	return 0

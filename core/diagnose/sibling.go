@@ -50,7 +50,7 @@ func (q *inquiry) borrowed() bool {
 func (q *inquiry) copied() bool {
 	s := q.store
 	theirs := &q.sibling(s.chain[0]).Template
-	if s.mount == nil || theirs.Mount(s.Name) != nil || slices.Contains(theirs.Mentions, s.Name) {
+	if s.mount == nil || theirs.Uses(s.Name) {
 		return false
 	}
 	return slices.ContainsFunc(theirs.Mounts, func(m snapshot.Mount) bool {

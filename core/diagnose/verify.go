@@ -33,16 +33,8 @@ func (q *inquiry) trusts(hook *snapshot.Hook, chain snapshot.Certificates) bool 
 
 // verify is the API server's check of a chain, but for the name.
 func verify(chain, roots snapshot.Certificates, now time.Time) error {
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: poolOf(roots), Intermediates: poolOf(chain[1:]), CurrentTime: now})
+	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots.Pool(), Intermediates: chain[1:].Pool(), CurrentTime: now})
 	return err
-}
-
-func poolOf(certs snapshot.Certificates) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, cert := range certs {
-		pool.AddCert(cert)
-	}
-	return pool
 }
 
 func current(cert *x509.Certificate, now time.Time) bool {

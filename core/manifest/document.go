@@ -39,7 +39,7 @@ func split(files []File) ([]*document, error) {
 	var documents []*document
 	size := 0
 	for _, file := range files {
-		if size += len(file.Data); size > MaxBytes {
+		if size += len(file.Data); size > maxBytes {
 			return nil, fmt.Errorf("%s: %w", file.Name, errTooLarge)
 		}
 		text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), file.Data)
@@ -53,8 +53,8 @@ func split(files []File) ([]*document, error) {
 				documents = append(documents, current)
 				current = &document{file: file.Name, before: lines + bytes.Count(line[:skip], []byte("\n"))}
 			}
-			if len(documents) >= MaxDocuments {
-				return nil, current.fault(1, "more than the limit of %d documents", MaxDocuments)
+			if len(documents) >= maxDocuments {
+				return nil, current.fault(1, "more than the limit of %d documents", maxDocuments)
 			}
 			offset, lines = offset+len(line), lines+1
 		}
@@ -86,8 +86,8 @@ func separator(line []byte) int {
 var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 
 func (d *document) parse() {
-	if bytes.Count(d.text, []byte("\n"))+bytes.Count(d.text, []byte(",")) > MaxEntries {
-		d.err = d.fault(1, "the document has more than the limit of %d lines and commas; split it", MaxEntries)
+	if bytes.Count(d.text, []byte("\n"))+bytes.Count(d.text, []byte(",")) > maxEntries {
+		d.err = d.fault(1, "the document has more than the limit of %d lines and commas; split it", maxEntries)
 		return
 	}
 	if !jsonStart.Match(d.text) {
@@ -159,7 +159,7 @@ func (d *document) syntaxError(err error) error {
 		problem = "an alias has no anchor in its document; quote a value that begins with *"
 	}
 	if strings.HasPrefix(problem, "exceeded max depth") {
-		return d.fault(line, tooDeep, MaxDepth)
+		return d.fault(line, tooDeep, maxDepth)
 	}
 	for _, mishap := range mishaps {
 		if at := mishap.sign.FindIndex(d.text); at != nil {

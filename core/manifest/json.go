@@ -31,8 +31,8 @@ func (d *document) parseJSON() ([]*yaml.Node, error) {
 		case token == json.Delim('}') || token == json.Delim(']'):
 			open = open[:len(open)-1]
 			continue
-		case len(open) > MaxDepth:
-			return nil, d.fault(line, tooDeep, MaxDepth)
+		case len(open) > maxDepth:
+			return nil, d.fault(line, tooDeep, maxDepth)
 		}
 		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line}, open[len(open)-1]
 		parent.Content = append(parent.Content, node)

@@ -19,23 +19,20 @@ import (
 
 // The limits on one release. Each is many times what real ones reach.
 const (
-	// MaxBytes bounds all files together.
-	MaxBytes = 64 << 20
-	// MaxDocuments bounds the documents of all files together.
-	MaxDocuments = 100_000
-	// MaxEntries bounds the lines and commas of one document, and with them the
+	// maxBytes bounds all files together.
+	maxBytes = 64 << 20
+	// maxDocuments bounds the documents of all files together.
+	maxDocuments = 100_000
+	// maxEntries bounds the lines and commas of one document, and with them the
 	// memory that it takes.
-	MaxEntries = 2_000_000
-	// MaxDepth bounds the nesting of a document.
-	MaxDepth = 200
-	// MaxAliased bounds the bytes that all YAML aliases together stand for.
-	MaxAliased = 16 << 20
+	maxEntries = 2_000_000
+	// maxDepth bounds the nesting of a document.
+	maxDepth = 200
+	// maxAliased bounds the bytes that all YAML aliases together stand for.
+	maxAliased = 16 << 20
 )
 
-// Stdin is the name of the File that was read from standard input.
-const Stdin = "<stdin>"
-
-var errTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB", MaxBytes>>20)
+var errTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB", maxBytes>>20)
 
 // File is one file of a release, in UTF-8 or, with a byte order mark, UTF-16.
 type File struct {
@@ -57,7 +54,7 @@ func Load(ctx context.Context, paths []string, stdin io.Reader) ([]File, error) 
 		// Sizes come first, so that too much is refused before any of it is read.
 		err := walk(ctx, path, func(name string, info fs.FileInfo) error {
 			names = append(names, name)
-			if size += info.Size(); size > MaxBytes {
+			if size += info.Size(); size > maxBytes {
 				return fmt.Errorf("%s: %w", name, errTooLarge)
 			}
 			return nil
@@ -66,7 +63,7 @@ func Load(ctx context.Context, paths []string, stdin io.Reader) ([]File, error) 
 			return nil, err
 		}
 	}
-	files, room := make([]File, len(names)), MaxBytes
+	files, room := make([]File, len(names)), maxBytes
 	for i, name := range names {
 		var err error
 		if files[i], err = read(name, stdin, room); err != nil {
@@ -118,7 +115,7 @@ func walk(ctx context.Context, root string, visit func(string, fs.FileInfo) erro
 
 func read(name string, from io.Reader, room int) (File, error) {
 	if name == "-" {
-		name = Stdin
+		name = "<stdin>"
 	} else {
 		file, err := os.Open(name)
 		if err != nil {

@@ -160,9 +160,9 @@ func TestBrokenFileIsPlacedAndNotQuoted(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for says, text := range map[string]string{
 		"holds no Kubernetes object":  "# the renderer failed\n",
-		"limit of 100000 documents":   strings.Repeat("---\n", manifest.MaxDocuments),
-		"limit of 2000000 lines and ": "[" + strings.Repeat("a,", manifest.MaxEntries+1),
-		"limit of 64 MiB":             strings.Repeat(" ", manifest.MaxBytes+1),
+		"limit of 100000 documents":   strings.Repeat("---\n", 100_000),
+		"limit of 2000000 lines and ": "[" + strings.Repeat("a,", 2_000_001),
+		"limit of 64 MiB":             strings.Repeat(" ", 64<<20+1),
 	} {
 		if _, err := parse(t.Context(), text, manifest.Options{}); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want ...%s...", err, says)

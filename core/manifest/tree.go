@@ -39,12 +39,12 @@ func (g *gauge) measure(d *document, node *yaml.Node, depth int) (extent, error)
 		if size, ended = g.anchors[node.Alias]; !ended {
 			return size, d.fault(node.Line, "an alias refers to a value that contains it")
 		}
-		if g.aliased += size.bytes; g.aliased > MaxAliased {
-			return size, d.fault(node.Line, "the aliases stand for more than the limit of %d MiB", MaxAliased>>20)
+		if g.aliased += size.bytes; g.aliased > maxAliased {
+			return size, d.fault(node.Line, "the aliases stand for more than the limit of %d MiB", maxAliased>>20)
 		}
 	}
-	if depth+size.depth > MaxDepth {
-		return size, d.fault(node.Line, tooDeep, MaxDepth)
+	if depth+size.depth > maxDepth {
+		return size, d.fault(node.Line, tooDeep, maxDepth)
 	}
 	for i, child := range node.Content {
 		inner, err := g.measure(d, child, depth+1)

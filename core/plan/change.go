@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -109,7 +110,7 @@ func (p Path) Named(name string) Path { return p.then(Step{Name: name}) }
 func (p Path) At(index int) Path { return p.then(Step{Index: &index}) }
 
 // then never shares its array with p, so that one path can start several.
-func (p Path) then(step Step) Path { return append(p[:len(p):len(p)], step) }
+func (p Path) then(step Step) Path { return append(slices.Clip(p), step) }
 
 // String writes the path as in webhooks[check.example.com].clientConfig.
 func (p Path) String() string {

@@ -25,8 +25,7 @@ type target struct {
 	port int32
 	wait time.Duration
 	dial func(context.Context) (io.ReadWriteCloser, error)
-	// direct marks a server that is reached from this machine, whose silence or
-	// refusal may be this machine's fault.
+	// direct marks a server outside the cluster, which a public CA may vouch for.
 	direct bool
 
 	mu   sync.Mutex
@@ -162,12 +161,8 @@ func classify(err error) snapshot.Outcome {
 }
 
 func publiclyTrusted(chain snapshot.Certificates) bool {
-	intermediates := x509.NewCertPool()
-	for _, cert := range chain[1:] {
-		intermediates.AddCert(cert)
-	}
 	// Validity is judged apart from trust.
-	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: intermediates, CurrentTime: chain[0].NotBefore.Add(time.Hour)})
+	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: chain[1:].Pool(), CurrentTime: chain[0].NotBefore.Add(time.Hour)})
 	return err == nil
 }
 

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -49,7 +48,7 @@ func indexOf(namespaces map[string]*Namespace) index {
 			}
 		}
 		for _, service := range namespace.Services {
-			if secret := cmp.Or(service.Annotations[OpenShiftSecret], service.Annotations[OpenShiftSecretAlpha]); secret != "" {
+			if secret := service.OpenShiftSecret(); secret != "" {
 				x.requesters[[2]string{in, secret}] = service
 			}
 		}
@@ -91,7 +90,7 @@ func (x index) around(whole *Namespace, service *Service) *Namespace {
 
 	host := service.Ref(0).Host()
 	secrets := slices.Concat(x.valid[[2]string{in, host}], x.valid[[2]string{in, "*" + strings.TrimPrefix(host, service.Name)}],
-		[]string{service.Annotations[OpenShiftSecret], service.Annotations[OpenShiftSecretAlpha]})
+		[]string{service.OpenShiftSecret()})
 	for _, w := range near.Workloads {
 		secrets = append(secrets, w.Template.secrets()...)
 	}

@@ -63,6 +63,15 @@ func (c Certificates) Contains(cert *x509.Certificate) bool {
 	return slices.ContainsFunc(c, cert.Equal)
 }
 
+// Pool returns the certificates as roots or intermediates for a verification.
+func (c Certificates) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, cert := range c {
+		pool.AddCert(cert)
+	}
+	return pool
+}
+
 // Names lists the DNS names and IP addresses for which a certificate is valid.
 func Names(cert *x509.Certificate) []string {
 	names := slices.Clone(cert.DNSNames)

@@ -232,7 +232,7 @@ func (b *Backend) Affinity(workload *Workload) int {
 	} else if stem := strings.TrimSuffix(strings.TrimSuffix(b.Service.Name, "-service"), "-svc"); strings.HasPrefix(workload.Name, stem) || strings.HasPrefix(stem, workload.Name) {
 		score += 2
 	}
-	if port, ok := b.TargetPort(); ok && slices.Contains(workload.Template.Ports(), workload.Template.Target(port)) {
+	if port, ok := b.TargetPort(); ok && workload.Template.Has(port) {
 		score += 2
 	}
 	for key, value := range b.Service.Selector {
@@ -244,11 +244,6 @@ func (b *Backend) Affinity(workload *Workload) int {
 		score++
 	}
 	return score
-}
-
-// Runs reports whether a container runs an image.
-func (s *PodSpec) Runs(image string) bool {
-	return slices.ContainsFunc(s.Containers, func(c Container) bool { return c.Image == image })
 }
 
 func distinct[T comparable](items []T) []T {

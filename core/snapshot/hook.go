@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 )
 
@@ -22,6 +23,16 @@ const (
 	Conversion HookKind = "CustomResourceDefinition"
 	Aggregated HookKind = "APIService"
 )
+
+var registrations = map[HookKind]schema.GroupVersionResource{
+	Validating: {Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"},
+	Mutating:   {Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations"},
+	Conversion: {Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+	Aggregated: {Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
+}
+
+// Resource is that of the objects that register this kind of hook.
+func (k HookKind) Resource() schema.GroupResource { return registrations[k].GroupResource() }
 
 // HookRef names one hook.
 type HookRef struct {

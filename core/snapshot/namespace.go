@@ -72,6 +72,11 @@ func (s *Service) Selects(podLabels map[string]string) bool {
 	return len(s.Selector) > 0 && labels.ValidatedSetSelector(s.Selector).Matches(labels.Set(podLabels))
 }
 
+// OpenShiftSecret is the Secret that the Service asks OpenShift for, or "".
+func (s *Service) OpenShiftSecret() string {
+	return cmp.Or(s.Annotations[OpenShiftSecret], s.Annotations[OpenShiftSecretAlpha])
+}
+
 // PortIndex finds a TCP port in Ports, or returns -1.
 func (s *Service) PortIndex(port int32) int {
 	return slices.IndexFunc(s.Ports, func(p corev1.ServicePort) bool { return p.Port == port && p.Protocol == corev1.ProtocolTCP })

@@ -105,6 +105,21 @@ func (s *PodSpec) Ports() []int32 {
 	return slices.Compact(ports)
 }
 
+// Has reports whether a Service's targetPort is among the pod's Ports.
+func (s *PodSpec) Has(port intstr.IntOrString) bool {
+	return slices.Contains(s.Ports(), s.Target(port))
+}
+
+// Runs reports whether a container runs an image.
+func (s *PodSpec) Runs(image string) bool {
+	return slices.ContainsFunc(s.Containers, func(c Container) bool { return c.Image == image })
+}
+
+// Uses reports whether the pod mounts or names a Secret.
+func (s *PodSpec) Uses(secret string) bool {
+	return s.Mount(secret) != nil || slices.Contains(s.Mentions, secret)
+}
+
 // Gated reports whether the kubelet probes a port before it calls the pod ready.
 func (s *PodSpec) Gated() bool {
 	return slices.ContainsFunc(s.Containers, func(c Container) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -86,11 +87,7 @@ func (r *Reader) searchSecrets(ctx context.Context, namespace string, suspects [
 			return
 		}
 	}
-	var names []string
-	for name := range likeness {
-		names = append(names, name)
-	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(likeness[b]-likeness[a], cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(likeness), func(a, b string) int { return cmp.Or(likeness[b]-likeness[a], cmp.Compare(a, b)) })
 	pace.Each(width, names[:min(len(names), maxSearchedSecrets)], func(name string) { r.readSecret(ctx, namespace, name) })
 }
 
@@ -112,13 +109,12 @@ func (r *Reader) reviewRights(ctx context.Context, workloads []*Workload, suspec
 		var rights Rights
 		var err error
 		for _, hook := range hooks {
-			registration := registrations[slices.Index([]HookKind{Validating, Mutating, Conversion, Aggregated}, hook.Kind)]
-			if rights.Registrations, err = r.mayWrite(ctx, w, registration, "", hook.Object); rights.Registrations || err != nil {
+			if rights.Registrations, err = r.mayWrite(ctx, w, hook.Kind.Resource(), "", hook.Object); rights.Registrations || err != nil {
 				break
 			}
 		}
 		if err == nil && rights.Registrations {
-			rights.Secrets, err = r.mayWrite(ctx, w, corev1.SchemeGroupVersion.WithResource("secrets"), w.Namespace, secret)
+			rights.Secrets, err = r.mayWrite(ctx, w, corev1.Resource("secrets"), w.Namespace, secret)
 		}
 		if err == nil {
 			w.Rights = &rights
@@ -126,7 +122,7 @@ func (r *Reader) reviewRights(ctx context.Context, workloads []*Workload, suspec
 	})
 }
 
-func (r *Reader) mayWrite(ctx context.Context, w *Workload, resource schema.GroupVersionResource, namespace, name string) (bool, error) {
+func (r *Reader) mayWrite(ctx context.Context, w *Workload, resource schema.GroupResource, namespace, name string) (bool, error) {
 	reviews := api.Query{Resource: authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews"), Once: true}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()

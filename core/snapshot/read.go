@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"path"
@@ -71,13 +72,6 @@ func (r *Reader) Read(ctx context.Context, objects []string) (*Snapshot, error) 
 	return r.snap, ctx.Err()
 }
 
-var registrations = []schema.GroupVersionResource{
-	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"},
-	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations"},
-	{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
-	{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
-}
-
 func (r *Reader) readRegistrations(ctx context.Context, objects []string) error {
 	registered := map[string]bool{}
 	add := func(object metav1.Object) {
@@ -102,7 +96,7 @@ func (r *Reader) readRegistrations(ctx context.Context, objects []string) error 
 		}
 	}
 	pace.All(
-		func() { pace.Each(width, registrations, list) },
+		func() { pace.Each(width, slices.Collect(maps.Values(registrations)), list) },
 		func() { r.snap.Version = r.api.Version(ctx) },
 	)
 

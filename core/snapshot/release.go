@@ -86,11 +86,6 @@ func (r *Release) GrantsOf(w *Workload) []Grant {
 	return r.Grants[w.Namespace+"/"+w.Template.ServiceAccount]
 }
 
-// Resource is that of the objects that register this kind of hook.
-func (k HookKind) Resource() schema.GroupResource {
-	return registrations[slices.Index([]HookKind{Validating, Mutating, Conversion, Aggregated}, k)].GroupResource()
-}
-
 // AddRunner adds an object of any kind that runs pods from a template. The
 // Secrets are those that its settings name, whether or not they exist.
 func (s *Snapshot) AddRunner(kind string, object metav1.Object, replicas int32, template *corev1.PodTemplateSpec, secrets []string, source *Source) {
