@@ -170,6 +170,19 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+// Copying what is merged so far for each further source would take minutes here.
+func TestEveryMergedMappingIsReadOnce(t *testing.T) {
+	const sources = 100_000
+	var text strings.Builder
+	for i := range sources {
+		fmt.Fprintf(&text, "{k%d: v},", i)
+	}
+	snap := mustParse(t, "{apiVersion: v1, kind: Service, metadata: {name: gate, namespace: shop}, spec: {selector: {<<: ["+text.String()+"]}}}", manifest.Options{})
+	if got := len(snap.Service("shop/gate").Selector); got != sources {
+		t.Errorf("the selector has %d labels, want %d", got, sources)
+	}
+}
+
 func TestOldVersionsKeepTheirDefaults(t *testing.T) {
 	const configuration = `
 apiVersion: admissionregistration.k8s.io/%s

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"maps"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -95,9 +94,10 @@ func fields(node *yaml.Node) map[string]*yaml.Node {
 		}
 	}
 	for _, source := range merged {
-		if base := fields(source); base != nil {
-			maps.Copy(base, values)
-			values = base
+		for key, value := range fields(source) {
+			if values[key] == nil {
+				values[key] = value
+			}
 		}
 	}
 	return values
