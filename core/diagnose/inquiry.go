@@ -14,6 +14,8 @@ type inquiry struct {
 	*snapshot.Backend
 	snap    *snapshot.Snapshot
 	answers plan.Answers
+	// census is nil for a cluster.
+	census *census
 
 	// workloads are those behind the Service, and endpoints its pods that get traffic.
 	workloads []*snapshot.Workload
@@ -55,8 +57,8 @@ func (a answer) who() string {
 	return "pod " + a.pod.Name
 }
 
-func newInquiry(snap *snapshot.Snapshot, backend *snapshot.Backend, answers plan.Answers) *inquiry {
-	q := &inquiry{Backend: backend, snap: snap, answers: answers, call: failedCall(backend.Hooks)}
+func newInquiry(snap *snapshot.Snapshot, census *census, backend *snapshot.Backend, answers plan.Answers) *inquiry {
+	q := &inquiry{Backend: backend, snap: snap, census: census, answers: answers, call: failedCall(backend.Hooks)}
 	if q.call != nil {
 		q.said, _ = symptom.Parse(q.call.Error)
 		q.said.Symptom = q.call.Symptom

@@ -76,7 +76,7 @@ func (q *inquiry) inquireAt(ref snapshot.ServiceRef) *inquiry {
 	if q.Hooks[0].URL != "" {
 		backend.Host = q.Host
 	}
-	return newInquiry(q.snap, backend, plan.Answers{})
+	return newInquiry(q.snap, q.census, backend, plan.Answers{})
 }
 
 // tryService finds the port of a Service that the hooks would call, and reports

@@ -46,6 +46,9 @@ func (q *inquiry) reissue() plan.Plan {
 
 // dependents lists the hooks that the workloads serve, bystanders included.
 func (q *inquiry) dependents(workloads []*snapshot.Workload) []*snapshot.Hook {
+	if q.snap.Release != nil {
+		return q.Hooks // Advice takes the place of a release's plans, so no search pays.
+	}
 	return snapshot.Filter(q.snap.Hooks, func(h *snapshot.Hook) bool {
 		if h.Service == nil || h.Service.Namespace != q.Ref.Namespace || !h.Verified() {
 			return false

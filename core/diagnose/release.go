@@ -52,7 +52,7 @@ func (q *inquiry) examine(cause *Cause) *Finding {
 	return nil
 }
 
-// whole is all of the backend's namespace. Only a fault is worth a search of it.
+// whole is all of the backend's namespace, which is for looking up, never for a search.
 func (q forecast) whole() *snapshot.Namespace { return q.snap.Namespace(q.Namespace.Name) }
 
 // prepare sets the evidence to what it will be once the providers have acted.
@@ -153,6 +153,6 @@ func (q forecast) noReplicas() *Finding {
 	}
 	w := q.workloads[0]
 	return found("%s is scaled to zero.", w).at(w.Source).because("its replicas field is 0").
-		warningIf(q.anyoneMay("apps", "deployments", changing)).
+		warningIf(q.anyoneMay(changing, deployments)).
 		repairedBy(byHand("give %s a replica, or leave %s out of the release", w, briefly(q.Hooks)))
 }

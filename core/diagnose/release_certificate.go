@@ -53,7 +53,7 @@ func (q forecast) secretMissing() *Finding {
 	}
 	// A program may well do without an optional Secret, if it can win trust without.
 	needed := !s.mount.Optional || s.certain && slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool {
-		return h.Verified() && q.best(func(w *snapshot.Workload) prospect { return q.registers(w, h) }) < surely
+		return h.Verified() && q.registrarProspect(h) < surely
 	})
 	prospect := q.storeProspect()
 	if !needed || prospect == surely {
@@ -100,8 +100,9 @@ func (q forecast) explainAbsence(f *Finding) bool {
 			return true
 		}
 	}
-	for _, w := range q.whole().Workloads {
-		if w.Kind == "Job" && len(w.Template.Mentions) > 0 && !slices.Contains(w.Template.Mentions, s.Name) && w.Rights != nil && w.Rights.Secrets {
+	minters := q.census.minters[s.Namespace]
+	for _, w := range minters[:min(len(minters), 3)] {
+		if !slices.Contains(w.Template.Mentions, s.Name) {
 			f.because("%s names Secret %s instead", w, list(w.Template.Mentions))
 		}
 	}
@@ -121,7 +122,7 @@ func (q forecast) unmounted() *Finding {
 	if !slices.Contains(q.promised, s.Name) || slices.Contains(w.Template.Mentions, s.Name) {
 		return nil
 	}
-	leave := q.may(w, reading, "", "secrets", s.Name)
+	leave := q.may(w, reading, secrets, s.Name)
 	if leave == snapshot.ByName {
 		return nil
 	}

@@ -28,27 +28,33 @@ var (
 )
 
 // may is a workload's leave to act on an object of the backend's namespace.
-func (q forecast) may(w *snapshot.Workload, verbs []string, group, resource, name string) snapshot.Leave {
-	return q.snap.Release.Allows(w, snapshot.Access{
-		Verbs: verbs, GroupResource: schema.GroupResource{Group: group, Resource: resource}, Namespace: q.Namespace.Name, Name: name,
+func (q forecast) may(w *snapshot.Workload, verbs []string, resource schema.GroupResource, name string) snapshot.Leave {
+	return q.snap.Release.Allows(w, snapshot.Access{Verbs: verbs, GroupResource: resource, Namespace: q.Namespace.Name, Name: name})
+}
+
+// anyone reports whether a workload of the backend's namespace is able to do
+// something with its powers, or with a right to one of the objects.
+func (q forecast) anyone(able func(*snapshot.Workload) bool, objects ...string) bool {
+	for w := range q.actors(objects...) {
+		if w.Namespace == q.Namespace.Name && able(w) {
+			return true
+		}
+	}
+	return false
+}
+
+func (q forecast) anyoneMay(verbs []string, resource schema.GroupResource) bool {
+	return q.anyone(func(w *snapshot.Workload) bool {
+		return w.Replicas > 0 && q.may(w, verbs, resource, "") > snapshot.Forbidden
 	})
 }
 
-func (q forecast) anyoneMay(group, resource string, verbs []string) bool {
-	return slices.ContainsFunc(q.whole().Workloads, func(w *snapshot.Workload) bool {
-		return w.Replicas > 0 && q.may(w, verbs, group, resource, "") > snapshot.Forbidden
-	})
-}
-
-// best is the best prospect that any workload offers. Those that are likeliest are
-// asked first, so that a healthy backend costs little in a large release.
-func (q forecast) best(offer func(*snapshot.Workload) prospect) prospect {
+// best is the best prospect that any workload offers of writing one of the objects.
+func (q forecast) best(offer func(*snapshot.Workload) prospect, objects ...string) prospect {
 	best := never
-	for _, workloads := range [][]*snapshot.Workload{q.workloads, q.Namespace.Workloads, q.whole().Workloads, q.snap.Release.Workloads} {
-		for _, w := range workloads {
-			if best = max(best, offer(w)); best == surely {
-				return best
-			}
+	for w := range q.actors(objects...) {
+		if best = max(best, offer(w)); best == surely {
+			break
 		}
 	}
 	return best
@@ -105,10 +111,10 @@ func (q forecast) fills(w *snapshot.Workload) prospect {
 	if w.Rights != nil && !w.Rights.Secrets || q.stuck(w) {
 		return never
 	}
-	leave := q.may(w, changing, "", "secrets", s.Name)
+	leave := q.may(w, changing, secrets, s.Name)
 	named := leave == snapshot.ByName || slices.Contains(w.Template.Mentions, s.Name)
 	if s.Absent || w.Kind == "Job" && leave == snapshot.Forbidden {
-		leave = q.may(w, creating, "", "secrets", s.Name)
+		leave = q.may(w, creating, secrets, s.Name)
 	}
 	switch {
 	case named && leave > snapshot.Forbidden:
@@ -141,7 +147,7 @@ func (q forecast) storeProspect() prospect {
 	if q.overwritten() {
 		return surely
 	}
-	return q.best(q.fills)
+	return q.best(q.fills, append(each(q.Hooks, func(h *snapshot.Hook) string { return h.Object }), q.store.Name)...)
 }
 
 // bundleProspect is the prospect that anybody writes a hook's caBundle.
@@ -151,7 +157,12 @@ func (q forecast) bundleProspect(hook *snapshot.Hook) prospect {
 	if asks && q.injectionFault(hook) == "" || annotations[snapshot.InjectAPIServerCA] == "true" {
 		return surely
 	}
-	return q.best(func(w *snapshot.Workload) prospect { return q.registers(w, hook) })
+	return q.registrarProspect(hook)
+}
+
+// registrarProspect is the prospect that a workload of the release does.
+func (q forecast) registrarProspect(hook *snapshot.Hook) prospect {
+	return q.best(func(w *snapshot.Workload) prospect { return q.registers(w, hook) }, hook.Object)
 }
 
 // unprovided reports whether a hook may be left with the caBundle that it ships.
@@ -173,11 +184,11 @@ func (q forecast) requester() *snapshot.Service {
 // promisedSecrets lists those into which a certificate for the backend's name will
 // be issued.
 func (q forecast) promisedSecrets() []string {
-	secrets := each(snapshot.Filter(q.Namespace.Issuances, q.issuesOurs), func(i *snapshot.Issuance) string { return i.Secret })
+	names := each(snapshot.Filter(q.Namespace.Issuances, q.issuesOurs), func(i *snapshot.Issuance) string { return i.Secret })
 	if name := q.openShiftSecret(); name != "" && q.snap.Platform.OpenShift {
-		secrets = append(secrets, name)
+		names = append(names, name)
 	}
-	return secrets
+	return names
 }
 
 // promisedStore is the one of them that the workload takes, or should, or nil.

@@ -2,10 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -14,16 +10,7 @@ func (q forecast) serviceElsewhere() *Finding {
 	if q.Service == nil || !q.Service.Absent {
 		return nil
 	}
-	var meant *snapshot.Service
-	best := unrelated
-	for _, namespace := range q.snap.Namespaces {
-		for _, service := range namespace.Services {
-			likeness := q.likeness(service)
-			if likeness > best || likeness == best && meant != nil && service.Ref(0).String() < meant.Ref(0).String() {
-				meant, best = service, likeness
-			}
-		}
-	}
+	meant, best := q.meant()
 	// A hook may be served by another release, or by a Service that a program makes.
 	if meant == nil || best < sameName && q.makesOwnService() {
 		return nil
@@ -52,55 +39,46 @@ const (
 	sameName
 )
 
-func (q forecast) likeness(service *snapshot.Service) int {
-	forWebhook := webhookPortName.MatchString(service.Name) || slices.ContainsFunc(service.Ports, func(p corev1.ServicePort) bool {
-		return webhookPortName.MatchString(p.Name + p.TargetPort.StrVal)
-	})
+// meant returns the Service that is likeliest to be the hooks', or nil, and the sign
+// that it is.
+func (q forecast) meant() (*snapshot.Service, int) {
+	c := q.census
+	if namesake := c.namesakes[q.Ref.Name]; namesake != nil {
+		return namesake, sameName
+	}
 	// Another namespace that the release fills has its own products.
-	near := service.Namespace == q.Ref.Namespace || len(q.whole().Workloads) == 0
-	switch {
-	case service.Absent:
-		return unrelated
-	case service.Name == q.Ref.Name:
-		return sameName
-	case !near || service.PortIndex(q.Ref.Port) < 0:
-		return unrelated
+	at := berth{q.Ref.Namespace, q.Ref.Port}
+	if len(q.whole().Workloads) == 0 {
+		at.namespace = snapshot.Anywhere
 	}
-	affixed := strings.HasSuffix(service.Name, "-"+q.Ref.Name) || strings.HasSuffix(q.Ref.Name, "-"+service.Name)
-	switch used := len(q.snap.HooksOf(service)) > 0; {
 	// An add-on's webhook is often named after its parent's, and stands beside it.
-	case affixed && (!used || service.Namespace != q.Ref.Namespace || q.ownsCRD()):
-		return renamed
-	case forWebhook && !used:
-		return unusedWebhook
-	case used && q.Hooks[0].API == nil:
-		return otherWebhook
+	free := func(s *snapshot.Service) bool { return !c.called[s] || s.Namespace != q.Ref.Namespace || q.ownsCRD() }
+	for _, name := range append([]string{"-" + q.Ref.Name}, endings(q.Ref.Name)...) {
+		if i := slices.IndexFunc(c.affixed[at][name], free); i >= 0 {
+			return c.affixed[at][name][i], renamed
+		}
 	}
-	return unrelated
+	switch {
+	case c.spare[at] != nil:
+		return c.spare[at], unusedWebhook
+	case c.taken[at] != nil && q.Hooks[0].API == nil:
+		return c.taken[at], otherWebhook
+	}
+	return nil, unrelated
 }
 
 // makesOwnService reports whether a program could both create the hooks' Service
 // and tell them its CA.
 func (q forecast) makesOwnService() bool {
-	return slices.ContainsFunc(q.whole().Workloads, func(w *snapshot.Workload) bool {
-		return q.may(w, creating, "", "services", q.Ref.Name) > snapshot.Forbidden && q.registers(w, q.Hooks[0]) > never
-	})
+	return q.anyone(func(w *snapshot.Workload) bool {
+		return q.may(w, creating, services, q.Ref.Name) > snapshot.Forbidden && q.registers(w, q.Hooks[0]) > never
+	}, q.Ref.Name, q.Hooks[0].Object)
 }
 
 // ownsCRD reports whether a workload of the release is the controller of a CRD
 // that the backend converts.
 func (q forecast) ownsCRD() bool {
-	for _, hook := range q.Hooks {
-		controls := func(rule rbacv1.PolicyRule) bool {
-			return hook.CRD != nil && slices.Contains(rule.APIGroups, hook.CRD.Group)
-		}
-		for _, w := range q.snap.Release.Workloads {
-			if slices.ContainsFunc(q.snap.Release.GrantsOf(w), func(g snapshot.Grant) bool { return slices.ContainsFunc(g.Rules, controls) }) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.CRD != nil && q.census.groups[h.CRD.Group] })
 }
 
 func (q forecast) serviceAbsent() *Finding {
@@ -108,24 +86,18 @@ func (q forecast) serviceAbsent() *Finding {
 		return nil
 	}
 	f := found("The hook calls Service %s, which is not in the release.", q.Name).because("%s", q.vacancy())
-	// A namespace where other hooks find their Service may be shared with a parent.
-	shared := slices.ContainsFunc(q.Namespace.Services, func(s *snapshot.Service) bool { return !s.Absent && len(q.snap.HooksOf(s)) > 0 })
-	switch {
+	switch servers := q.census.servers[q.Ref.Namespace]; {
 	case q.makesOwnService():
 		f.because("a workload of the release has the right to create it").warningIf(true)
 	case q.ownsCRD():
 		f.because("the release has the CRD's controller, so no other will bring the converter")
-	case len(q.servers()) > 0 && !shared:
-		f.because("the release has %s in that namespace", list(q.servers()))
+	// A namespace where other hooks find their Service may be shared with a parent.
+	case len(servers) > 0 && !q.census.calledIn[q.Ref.Namespace]:
+		f.because("the release has %s in that namespace", list(servers))
 	default:
 		f.because("another release may bring it").warningIf(true)
 	}
 	return f.repairedBy(byHand("switch the webhook and its Service on in the release, or take the hook out of %s", briefly(q.Hooks)))
-}
-
-// servers lists the namespace's workloads that are not Jobs.
-func (q forecast) servers() []*snapshot.Workload {
-	return snapshot.Filter(q.whole().Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
 }
 
 func (q forecast) servicePort() *Finding {
@@ -141,14 +113,14 @@ func (q forecast) selectsNothing() *Finding {
 		return nil
 	}
 	f := found("Service %s selects no pod of the release.", q.Service.Name).at(q.Service.Source).because("%s", q.vacancy())
-	servers := q.servers()
-	for _, w := range q.snap.Release.Workloads {
-		if len(servers) == 0 && w.Kind != "Job" && q.Service.Selects(w.PodLabels) {
-			return f.because("%s has those labels, but is in namespace %s", w, w.Namespace).
-				repairedBy(byHand("put %s and Service %s into one namespace", w, q.Service.Name))
-		}
-	}
+	servers := q.rivals()
 	if len(servers) == 0 {
+		for _, w := range q.snap.Release.Labelled(snapshot.Anywhere, q.Service) {
+			if w.Kind != "Job" && q.Service.Selects(w.PodLabels) {
+				return f.because("%s has those labels, but is in namespace %s", w, w.Namespace).
+					repairedBy(byHand("put %s and Service %s into one namespace", w, q.Service.Name))
+			}
+		}
 		return f.because("the release has no workload in that namespace").warningIf(true).
 			repairedBy(byHand("add the webhook's workload to the release, unless another brings it"))
 	}
@@ -162,10 +134,10 @@ func (q forecast) selectsNothing() *Finding {
 		contradicted = contradicted || ok && has != value
 	}
 	switch {
-	case q.holdsOurs(home) && (contradicted || q.may(home, changing, "", "pods", "") == snapshot.Forbidden):
-	case !contradicted && q.may(home, changing, "", "pods", "") > snapshot.Forbidden:
+	case q.holdsOurs(home) && (contradicted || q.may(home, changing, pods, "") == snapshot.Forbidden):
+	case !contradicted && q.may(home, changing, pods, "") > snapshot.Forbidden:
 		f.because("it has the right to label its own pods").warningIf(true)
-	case q.fitness(home) == 0 && q.anyoneMay("apps", "deployments", creating):
+	case q.fitness(home) == 0 && q.anyoneMay(creating, deployments):
 		f.because("a workload of the release has the right to create another").warningIf(true)
 	}
 	return f.repairedBy(byHand("set the selector of Service %s to labels that the webhook's pods have", q.Service.Name))

@@ -2,7 +2,7 @@ package diagnose
 
 import (
 	"cmp"
-	"reflect"
+	"encoding/json"
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -12,18 +12,19 @@ import (
 // Run names the root cause of each broken backend and plans its repair.
 func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 	result := &Result{Findings: []Finding{}, Unchecked: append([]snapshot.Unchecked{}, snap.Unchecked...)}
+	census, repairs := takeCensus(snap), map[string]int{}
 	for _, backend := range snap.Backends() {
 		result.Backends++
 		result.Hooks += len(backend.Hooks)
-		finding := newInquiry(snap, backend, answers).conclude()
+		finding := newInquiry(snap, census, backend, answers).conclude()
 		if finding == nil {
 			continue
 		}
 		// Two Services of one workload fail together, and have one repair.
-		twin := slices.IndexFunc(result.Findings, func(f Finding) bool {
-			return f.Cause == finding.Cause && len(f.Plan.Changes) > 0 && reflect.DeepEqual(f.Plan.Changes, finding.Plan.Changes)
-		})
-		if twin < 0 {
+		repair, _ := json.Marshal([]any{finding.Cause, finding.Plan.Changes}) // Plain data.
+		twin, seen := repairs[string(repair)]
+		if !seen || len(finding.Plan.Changes) == 0 {
+			repairs[string(repair)] = len(result.Findings)
 			result.Findings = append(result.Findings, *finding)
 			continue
 		}
@@ -62,8 +63,9 @@ func (f *Finding) rank() int {
 // more it would take to tell why.
 func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
 	var suspects []snapshot.Suspect
+	census := takeCensus(snap)
 	for _, backend := range snap.Backends() {
-		q := newInquiry(snap, backend, plan.Answers{})
+		q := newInquiry(snap, census, backend, plan.Answers{})
 		// With no handshake, only a closer look tells whose the pods are.
 		if q.conclude() == nil && (len(q.answered) > 0 || len(q.workloadNames()) < 2) {
 			continue

@@ -9,7 +9,7 @@ import (
 // work for one backend does not grow with the others. Every key begins with a
 // namespace.
 type index struct {
-	// labelled is by the key and value of a pod label.
+	// labelled is by the key and value of a pod label, and has [Anywhere] too.
 	labelled map[[3]string][]*Workload
 	// users, issuances and requesters are by the name of a Secret.
 	users      map[[2]string][]*Workload
@@ -19,23 +19,27 @@ type index struct {
 	valid map[[2]string][]string
 }
 
-func indexOf(namespaces map[string]*Namespace) index {
+// Anywhere stands for every namespace of a release.
+const Anywhere = "*"
+
+func indexOf(namespaces map[string]*Namespace, workloads []*Workload) index {
 	x := index{
 		labelled: map[[3]string][]*Workload{}, users: map[[2]string][]*Workload{}, issuances: map[[2]string][]*Issuance{},
 		requesters: map[[2]string]*Service{}, valid: map[[2]string][]string{},
+	}
+	for _, w := range workloads {
+		for key, value := range w.PodLabels {
+			enter(x.labelled, [3]string{w.Namespace, key, value}, w)
+			enter(x.labelled, [3]string{Anywhere, key, value}, w)
+		}
+		for _, secret := range w.Template.secrets() {
+			enter(x.users, [2]string{w.Namespace, secret}, w)
+		}
 	}
 	for in, namespace := range namespaces {
 		certify := func(secret string, hosts []string) {
 			for _, host := range hosts {
 				enter(x.valid, [2]string{in, strings.ToLower(host)}, secret)
-			}
-		}
-		for _, w := range namespace.Workloads {
-			for key, value := range w.PodLabels {
-				enter(x.labelled, [3]string{in, key, value}, w)
-			}
-			for _, secret := range w.Template.secrets() {
-				enter(x.users, [2]string{in, secret}, w)
 			}
 		}
 		for _, issuance := range namespace.Issuances {
@@ -74,19 +78,29 @@ func (r *Release) Requester(secret *Secret) *Service {
 	return r.index.requesters[[2]string{secret.Namespace, secret.Name}]
 }
 
-// around narrows a namespace to the workloads that a Service selects, the Secrets
-// that they use or that are for the Service, and whatever fills or shares those.
-func (x index) around(whole *Namespace, service *Service) *Namespace {
-	in, near := whole.Name, *whole
-	near.Workloads, near.Secrets, near.Issuances = nil, nil, nil
-
+// Labelled lists the workloads of a namespace that have the rarest label of a
+// Service's selector. Those that it selects are among them.
+func (r *Release) Labelled(namespace string, service *Service) []*Workload {
 	var fewest []*Workload
 	for key, value := range service.Selector {
-		if some := x.labelled[[3]string{in, key, value}]; len(some) > 0 && (fewest == nil || len(some) < len(fewest)) {
+		some := r.index.labelled[[3]string{namespace, key, value}]
+		if len(some) == 0 {
+			return nil
+		}
+		if fewest == nil || len(some) < len(fewest) {
 			fewest = some
 		}
 	}
-	near.Workloads = Filter(fewest, func(w *Workload) bool { return service.Selects(w.PodLabels) })
+	return fewest
+}
+
+// around narrows a namespace to a Service, the workloads that it selects, the
+// Secrets that they use or that are for it, and whatever fills, shares or is named
+// in those.
+func (r *Release) around(whole *Namespace, service *Service) *Namespace {
+	x, in, near := r.index, whole.Name, *whole
+	near.Services, near.Secrets, near.Issuances = []*Service{service}, nil, nil
+	near.Workloads = Filter(r.Labelled(in, service), func(w *Workload) bool { return service.Selects(w.PodLabels) })
 
 	host := service.Ref(0).Host()
 	secrets := slices.Concat(x.valid[[2]string{in, host}], x.valid[[2]string{in, "*" + strings.TrimPrefix(host, service.Name)}],
@@ -100,6 +114,13 @@ func (x index) around(whole *Namespace, service *Service) *Namespace {
 	for _, name := range distinct(secrets) {
 		if secret := whole.Secret(name); secret != nil {
 			insert(&near.Secrets, secret)
+			for _, cert := range secret.Certificates() {
+				for _, host := range cert.DNSNames {
+					if other := whole.Service(strings.TrimSuffix(strings.ToLower(host), "."+in+".svc")); other != nil {
+						insert(&near.Services, other)
+					}
+				}
+			}
 		}
 		for _, issuance := range x.issuances[[2]string{in, name}] {
 			insert(&near.Issuances, issuance)

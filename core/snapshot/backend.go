@@ -63,7 +63,7 @@ func (s *Snapshot) BackendAt(ref ServiceRef) *Backend {
 	backend := &Backend{Name: ref.String(), Host: ref.Host(), Ref: &ref, Namespace: s.Namespace(ref.Namespace)}
 	if backend.Service = backend.Namespace.Service(ref.Name); backend.Service != nil {
 		if s.Release != nil {
-			backend.Namespace = s.Release.index.around(backend.Namespace, backend.Service)
+			backend.Namespace = s.Release.around(backend.Namespace, backend.Service)
 		}
 		backend.Pods = backend.Namespace.Selected(backend.Service)
 	}

@@ -121,5 +121,5 @@ func (s *Snapshot) Complete(release *Release) {
 	}
 	slices.SortStableFunc(release.Workloads, func(a, b *Workload) int { return strings.Compare(a.Namespace, b.Namespace) })
 	s.Settle()
-	release.index = indexOf(s.Namespaces)
+	release.index = indexOf(s.Namespaces, release.Workloads)
 }
