@@ -76,7 +76,7 @@ func (q *inquiry) inquireAt(ref snapshot.ServiceRef) *inquiry {
 	if q.Hooks[0].URL != "" {
 		backend.Host = q.Host
 	}
-	return newInquiry(q.snap, backend, plan.Answers{})
+	return newInquiry(q.snap, q.census, backend, plan.Answers{})
 }
 
 // tryService finds the port of a Service that the hooks would call, and reports
@@ -93,7 +93,7 @@ func (q *inquiry) tryService(service *snapshot.Service) (ref snapshot.ServiceRef
 		if len(there.answered) == 0 {
 			chain = there.chain
 		}
-		if chain != nil && there.verifies(chain) && slices.ContainsFunc(q.Hooks, (*snapshot.Hook).Verified) {
+		if chain != nil && there.verifies(chain) && q.verified() {
 			return service.Ref(port), true
 		}
 	}

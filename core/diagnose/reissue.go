@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"crypto/x509"
 	"fmt"
 	"slices"
 
@@ -47,6 +46,9 @@ func (q *inquiry) reissue() plan.Plan {
 
 // dependents lists the hooks that the workloads serve, bystanders included.
 func (q *inquiry) dependents(workloads []*snapshot.Workload) []*snapshot.Hook {
+	if q.snap.Release != nil {
+		return q.Hooks // Advice takes the place of a release's plans, so no search pays.
+	}
 	return snapshot.Filter(q.snap.Hooks, func(h *snapshot.Hook) bool {
 		if h.Service == nil || h.Service.Namespace != q.Ref.Namespace || !h.Verified() {
 			return false
@@ -163,7 +165,7 @@ func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
 }
 
 func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
-	if q.forUs(&x509.Certificate{DNSNames: issuance.DNSNames}) {
+	if q.issuesOurs(issuance) {
 		if issuance.NotReady != "" || q.store.Absent {
 			return byHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", issuance.Name, issuance.Name, issuance.Namespace)
 		}

@@ -160,13 +160,26 @@ func TestBrokenFileIsPlacedAndNotQuoted(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for says, text := range map[string]string{
 		"holds no Kubernetes object":  "# the renderer failed\n",
-		"limit of 100000 documents":   strings.Repeat("---\n", manifest.MaxDocuments),
-		"limit of 2000000 lines and ": "[" + strings.Repeat("a,", manifest.MaxEntries+1),
-		"limit of 64 MiB":             strings.Repeat(" ", manifest.MaxBytes+1),
+		"limit of 100000 documents":   strings.Repeat("---\n", 100_000),
+		"limit of 2000000 lines and ": "[" + strings.Repeat("a,", 2_000_001),
+		"limit of 64 MiB":             strings.Repeat(" ", 64<<20+1),
 	} {
 		if _, err := parse(t.Context(), text, manifest.Options{}); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want ...%s...", err, says)
 		}
+	}
+}
+
+// Copying what is merged so far for each further source would take minutes here.
+func TestEveryMergedMappingIsReadOnce(t *testing.T) {
+	const sources = 100_000
+	var text strings.Builder
+	for i := range sources {
+		fmt.Fprintf(&text, "{k%d: v},", i)
+	}
+	snap := mustParse(t, "{apiVersion: v1, kind: Service, metadata: {name: gate, namespace: shop}, spec: {selector: {<<: ["+text.String()+"]}}}", manifest.Options{})
+	if got := len(snap.Service("shop/gate").Selector); got != sources {
+		t.Errorf("the selector has %d labels, want %d", got, sources)
 	}
 }
 

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"maps"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -39,12 +38,12 @@ func (g *gauge) measure(d *document, node *yaml.Node, depth int) (extent, error)
 		if size, ended = g.anchors[node.Alias]; !ended {
 			return size, d.fault(node.Line, "an alias refers to a value that contains it")
 		}
-		if g.aliased += size.bytes; g.aliased > MaxAliased {
-			return size, d.fault(node.Line, "the aliases stand for more than the limit of %d MiB", MaxAliased>>20)
+		if g.aliased += size.bytes; g.aliased > maxAliased {
+			return size, d.fault(node.Line, "the aliases stand for more than the limit of %d MiB", maxAliased>>20)
 		}
 	}
-	if depth+size.depth > MaxDepth {
-		return size, d.fault(node.Line, tooDeep, MaxDepth)
+	if depth+size.depth > maxDepth {
+		return size, d.fault(node.Line, tooDeep, maxDepth)
 	}
 	for i, child := range node.Content {
 		inner, err := g.measure(d, child, depth+1)
@@ -95,9 +94,10 @@ func fields(node *yaml.Node) map[string]*yaml.Node {
 		}
 	}
 	for _, source := range merged {
-		if base := fields(source); base != nil {
-			maps.Copy(base, values)
-			values = base
+		for key, value := range fields(source) {
+			if values[key] == nil {
+				values[key] = value
+			}
 		}
 	}
 	return values

@@ -105,6 +105,28 @@ func (s *PodSpec) Ports() []int32 {
 	return slices.Compact(ports)
 }
 
+// Has reports whether a Service's targetPort is among the pod's Ports.
+func (s *PodSpec) Has(port intstr.IntOrString) bool {
+	return slices.Contains(s.Ports(), s.Target(port))
+}
+
+// Runs reports whether a container runs an image.
+func (s *PodSpec) Runs(image string) bool {
+	return slices.ContainsFunc(s.Containers, func(c Container) bool { return c.Image == image })
+}
+
+// Uses reports whether the pod mounts or names a Secret.
+func (s *PodSpec) Uses(secret string) bool {
+	return s.Mount(secret) != nil || slices.Contains(s.Mentions, secret)
+}
+
+// Gated reports whether the kubelet probes a port before it calls the pod ready.
+func (s *PodSpec) Gated() bool {
+	return slices.ContainsFunc(s.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.Checks, func(check Check) bool { return check.Probe != "livenessProbe" })
+	})
+}
+
 // Mount returns the mount of a Secret, or nil.
 func (s *PodSpec) Mount(secret string) *Mount {
 	if i := slices.IndexFunc(s.Mounts, func(m Mount) bool { return m.Secret == secret }); i >= 0 {
