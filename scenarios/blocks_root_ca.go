@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
-	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
@@ -24,7 +24,7 @@ var BlocksRootCA = Scenario{
 		if err := Inject(faults.ScaledToZero)(ctx, s); err != nil {
 			return err
 		}
-		rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Fixture.App.Namespace, Name: fixtures.RootCAConfigMap}}
+		rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Fixture.App.Namespace, Name: snapshot.RootCA}}
 		if err := s.Client.Delete(ctx, rootCA); err != nil {
 			return err
 		}
@@ -38,5 +38,5 @@ var BlocksRootCA = Scenario{
 	},
 
 	Cause:    diagnose.SelfDeadlock,
-	Mentions: []string{fixtures.RootCAConfigMap},
+	Mentions: []string{snapshot.RootCA},
 }

@@ -7,6 +7,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
@@ -28,7 +29,7 @@ var SilentlySkipped = Scenario{
 		app := s.Fixture.App
 		return Request{
 			Command: fmt.Sprintf("kubectl -n %s label configmap %s %s=true --dry-run=server  # should be denied",
-				app.Namespace, fixtures.RootCAConfigMap, server.DenyLabel),
+				app.Namespace, snapshot.RootCA, server.DenyLabel),
 			Try: func(ctx context.Context) error { return fixtures.CheckDenied(ctx, s.Client, app.Example()) },
 		}
 	},

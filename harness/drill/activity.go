@@ -50,7 +50,7 @@ func (s *site) activity(ctx context.Context) (a activity, err error) {
 		case pod.DeletionTimestamp != nil:
 			a.leaving = append(a.leaving, pod)
 			a.busy = cmp.Or(a.busy, name+" is terminating")
-		case pod.Status.Phase == corev1.PodSucceeded, ready(&pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
+		case pod.Status.Phase == corev1.PodSucceeded, kube.Ready(&pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
 		default:
 			if trouble := cmp.Or(trouble(&pod), s.missingVolume(ctx, &pod)); trouble == "" {
 				a.busy = cmp.Or(a.busy, name+" is starting")
@@ -112,12 +112,6 @@ func (s *site) rolling(ctx context.Context) (map[string]bool, error) {
 		note("DaemonSet", &set, set.Status.ObservedGeneration, automatic && set.Status.UpdatedNumberScheduled < set.Status.CurrentNumberScheduled)
 	}
 	return rolling, nil
-}
-
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // trouble says why waiting for a pod is in vain, or returns "".

@@ -20,7 +20,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/tenterhook/tenterhook/core/manifest"
-	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
@@ -155,10 +154,7 @@ func (s *site) apply(ctx context.Context, object *unstructured.Unstructured) (*u
 func (s *site) awaitRootCA(ctx context.Context, namespace string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	_ = kube.Await(ctx, func(ctx context.Context) error {
-		_, err := s.client.CoreV1().ConfigMaps(namespace).Get(ctx, snapshot.RootCA, metav1.GetOptions{})
-		return err
-	})
+	_ = s.client.AwaitRootCA(ctx, namespace)
 }
 
 func write(ctx context.Context, resource dynamic.ResourceInterface, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {

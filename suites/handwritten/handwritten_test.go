@@ -112,8 +112,7 @@ func install(ctx context.Context, client *kube.Client, name string) error {
 		step := func(ctx context.Context) error { return client.Create(ctx, object) }
 		if object.GetKind() == "Pause" {
 			step = func(ctx context.Context) error {
-				_, err := client.CoreV1().ConfigMaps(name).Get(ctx, fixtures.RootCAConfigMap, metav1.GetOptions{})
-				return errors.Join(err, client.RolledOut(ctx, name))
+				return errors.Join(client.AwaitRootCA(ctx, name), client.RolledOut(ctx, name))
 			}
 		}
 		// A bare pod is refused until its namespace has a ServiceAccount.

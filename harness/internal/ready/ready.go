@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/tenterhook/tenterhook/fixtures"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
 // ForPods returns nil if a pod in the default namespace would be admitted, and
@@ -17,6 +17,6 @@ func ForPods(ctx context.Context, client kubernetes.Interface) error {
 	if _, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
 		return err
 	}
-	_, err := core.ConfigMaps(metav1.NamespaceDefault).Get(ctx, fixtures.RootCAConfigMap, metav1.GetOptions{})
+	_, err := core.ConfigMaps(metav1.NamespaceDefault).Get(ctx, snapshot.RootCA, metav1.GetOptions{})
 	return err
 }
