@@ -7,13 +7,16 @@ import (
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/local"
 	"github.com/tenterhook/tenterhook/scenarios"
+	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
 // Each of these makes a failing request succeed, and none is a repair.
@@ -89,6 +92,17 @@ func TestStage(t *testing.T) {
 		})
 		g.Expect(exempt(ctx, stage)).To(Succeed())
 		g.Eventually(ctx, stage.Fixture.Check).WithArguments(stage.Client).Should(MatchError(fixtures.ErrAdmitted))
+	})
+
+	t.Run("faults spare a pod that only has the same labels", func(t *testing.T) {
+		ctx, g, stage := healthy(t, "bystander")
+		app := stage.Fixture.App
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: app.Namespace, Name: "job", Labels: app.Labels()}, Spec: *stage.Fixture.Pod()}
+		g.Expect(stage.Client.Create(ctx, pod)).To(Succeed())
+		for _, fault := range []faults.Fault{faults.ScaledToZero, faults.PodsLost} {
+			g.Expect(scenarios.Inject(fault)(ctx, stage)).To(Succeed())
+			g.Expect(stage.Client.Pods(ctx, app.Namespace, labels.Everything())).To(ConsistOf(HaveField("Name", pod.Name)), fault.Name)
+		}
 	})
 
 	t.Run("Install adopts nothing", func(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenterhook/tenterhook/fixtures/kube"
@@ -48,11 +46,28 @@ func (t *Target) registers(kinds ...schema.GroupVersionKind) bool {
 	return slices.ContainsFunc(t.Hooks, func(r Registration) bool { return slices.Contains(kinds, r.Kind) })
 }
 
-// calls reports whether a hook is the target's. A configuration may also hold
-// hooks of other backends.
-func (t *Target) calls(hook kube.Hook) bool {
-	service := hook.Service()
-	return service == nil || service["name"] == t.Service
+// hooksIn picks the target's hooks from a registration, which may hold those of
+// other backends too. It takes the closest match, because [WrongNamespace] leaves
+// only the Service's name, and a hook with a URL has neither.
+func (t *Target) hooksIn(registration *unstructured.Unstructured) []kube.Hook {
+	var exact, namesakes, byURL []kube.Hook
+	for _, hook := range kube.Hooks(registration) {
+		switch service := hook.Service(); {
+		case service == nil:
+			byURL = append(byURL, hook)
+		case service["name"] == t.Service && service["namespace"] == t.Namespace:
+			exact = append(exact, hook)
+		case service["name"] == t.Service:
+			namesakes = append(namesakes, hook)
+		}
+	}
+	switch {
+	case exact != nil:
+		return exact
+	case namesakes != nil:
+		return namesakes
+	}
+	return byURL
 }
 
 // EditHooks lets edit change each of the target's hooks.
@@ -60,10 +75,8 @@ func (t *Target) EditHooks(ctx context.Context, c *kube.Client, edit func(kube.H
 	for _, registration := range t.Hooks {
 		object := kube.Named(registration.Kind, "", registration.Name)
 		err := c.Update(ctx, object, func() error {
-			for _, hook := range kube.Hooks(object) {
-				if t.calls(hook) {
-					edit(hook)
-				}
+			for _, hook := range t.hooksIn(object) {
+				edit(hook)
 			}
 			return nil
 		})
@@ -90,34 +103,25 @@ func (t *Target) workload() *unstructured.Unstructured {
 	return kube.Named(appsv1.SchemeGroupVersion.WithKind(cmp.Or(t.WorkloadKind, "Deployment")), t.Namespace, t.Workload)
 }
 
-// selector is the workload's, which stays right when the Service's is not.
-func (t *Target) selector(ctx context.Context, c *kube.Client) (labels.Selector, error) {
+// pods lists those that the workload controls. Its selector is not enough: a
+// chart's Jobs and other workloads often carry the same labels.
+func (t *Target) pods(ctx context.Context, c *kube.Client) ([]corev1.Pod, error) {
 	workload := t.workload()
 	if err := c.Get(ctx, workload); err != nil {
 		return nil, err
 	}
-	var fields struct {
-		Spec struct {
-			Selector metav1.LabelSelector `json:"selector"`
-		} `json:"spec"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(workload.Object, &fields); err != nil {
-		return nil, fmt.Errorf("selector of %s: %w", kube.Describe(workload), err)
-	}
-	return metav1.LabelSelectorAsSelector(&fields.Spec.Selector)
-}
-
-// Pods lists the workload's pods.
-func (t *Target) Pods(ctx context.Context, c *kube.Client) ([]corev1.Pod, error) {
-	selector, err := t.selector(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	return c.Pods(ctx, t.Namespace, selector)
+	pods, err := c.Pods(ctx, t.Namespace, labels.Everything())
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		if workload.GetKind() != "Deployment" {
+			return !metav1.IsControlledBy(&pod, workload)
+		}
+		owner := metav1.GetControllerOf(&pod)
+		return owner == nil || owner.Name != t.Workload+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	}), err
 }
 
 func (t *Target) killPods(ctx context.Context, c *kube.Client) error {
-	pods, err := t.Pods(ctx, c)
+	pods, err := t.pods(ctx, c)
 	if err != nil {
 		return err
 	}

@@ -129,12 +129,8 @@ func (t *Target) drain(ctx context.Context, c *kube.Client) (replicas int64, err
 	if replicas, err = t.scale(ctx, c, 0); err != nil {
 		return 0, err
 	}
-	selector, err := t.selector(ctx, c)
-	if err != nil {
-		return 0, err
-	}
 	return replicas, kube.Await(ctx, func(ctx context.Context) error {
-		pods, err := c.Pods(ctx, t.Namespace, selector)
+		pods, err := t.pods(ctx, c)
 		if err != nil || len(pods) == 0 {
 			return err
 		}
@@ -181,8 +177,8 @@ func (t *Target) admissionHook(ctx context.Context, c *kube.Client) (Registratio
 		if err := c.Get(ctx, object); err != nil {
 			return Registration{}, kube.Hook{}, err
 		}
-		for _, hook := range kube.Hooks(object) {
-			if hook.Webhook != nil && t.calls(hook) {
+		for _, hook := range t.hooksIn(object) {
+			if hook.Webhook != nil {
 				return registration, hook, nil
 			}
 		}
