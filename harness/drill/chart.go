@@ -9,11 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const (
@@ -53,12 +55,35 @@ func openChart(ctx context.Context, r Release) (installer, error) {
 	}
 	crds, err := helm(ctx, "show", "crds", path)
 	if err == nil && len(bytes.TrimSpace(crds)) > 0 {
-		c.crds, err = readManifests(ctx, []string{"-"}, bytes.NewReader(crds))
+		c.crds, err = readManifests(ctx, []string{"-"}, strings.NewReader(separate(string(crds))))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read chart %s: %w", r.Chart, err)
 	}
 	return c, nil
+}
+
+var topLevel = regexp.MustCompile(`^(\w+:|\{|---)`)
+
+// separate puts "---" between the files that Helm 3 prints as one document. A new
+// one begins where a top-level key comes again, and on either side of JSON.
+func separate(files string) string {
+	var out strings.Builder
+	seen := sets.New[string]()
+	for line := range strings.Lines(files) {
+		switch key := topLevel.FindString(line); {
+		case key == "":
+		case key == "---":
+			seen.Clear()
+		case key == "{", seen.HasAny(key, "{"):
+			out.WriteString("---\n")
+			seen = sets.New(key)
+		default:
+			seen.Insert(key)
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }
 
 func (c *chart) begin(s *site) *work {

@@ -193,7 +193,11 @@ func TestChart(t *testing.T) {
 
 	chart := func() drill.Release {
 		dir := t.TempDir()
-		saveAs(t, filepath.Join(dir, "crds", "crd.yaml"), crd)
+		// Helm 3 prints such files with nothing between them.
+		for name, object := range map[string]kube.Object{"converted.yaml": crd, "plain.yaml": install.App.CRD("Gadget", "v1")} {
+			path := saveAs(t, filepath.Join(dir, "crds", name), object)
+			must(t, os.WriteFile(path, []byte(strings.TrimPrefix(read(t, path), "---\n")), 0o644))
+		}
 		saveAs(t, filepath.Join(dir, "templates", "all.yaml"), append(objectsOf(install), shipped)...)
 		values := filepath.Join(t.TempDir(), "with, comma.yaml")
 		must(t, os.WriteFile(values, []byte("image: "+server.Image), 0o644))
