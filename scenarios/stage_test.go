@@ -15,6 +15,7 @@ import (
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
@@ -63,7 +64,7 @@ func editHook(edit func(*admissionv1.ValidatingWebhook)) scenarios.Step {
 }
 
 func TestStage(t *testing.T) {
-	cluster := harnesstest.Cluster(t, local.Backend{}, "")
+	cluster := harnesstest.Cluster(t, local.Backend{}, undertest.Kubernetes())
 	healthy := func(t *testing.T, name string) (context.Context, *WithT, *scenarios.Stage) {
 		t.Parallel()
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

@@ -19,6 +19,7 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/drill"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 // backend remembers the clusters that it has started.
@@ -36,7 +37,7 @@ func (b *backend) Start(ctx context.Context, spec harness.ClusterSpec) (harness.
 // run drills on the local back end, and checks that no cluster is left.
 func run(t *testing.T, b *backend, d drill.Drill) *drill.Result {
 	t.Helper()
-	d.Backend, d.Kubernetes, d.Artifacts, d.Patience = b, os.Getenv("TENTERHOOK_KUBERNETES"), t.TempDir(), 3*time.Second
+	d.Backend, d.Kubernetes, d.Artifacts, d.Patience = b, undertest.Kubernetes(), t.TempDir(), 3*time.Second
 	result, err := d.Run(t.Context())
 	t.Log("\n" + result.String())
 	must(t, err)

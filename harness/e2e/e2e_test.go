@@ -19,6 +19,7 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/e2e"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -30,6 +31,7 @@ var (
 
 func TestMain(m *testing.M) {
 	ExampleNewProvider()
+	provider.WithVersion(undertest.Kubernetes())
 	var kubeconfig string
 	testenv.Setup(func(ctx context.Context, config *envconf.Config) (context.Context, error) {
 		kubeconfig = config.KubeconfigFile()
@@ -49,6 +51,13 @@ func TestExample(test *testing.T) {
 	ExampleProvider_Features()
 	if ok, _ := passed.Load(scenarios.NodeIPCert.Name); ok != true {
 		test.Error("node-ip-cert was not run")
+	}
+}
+
+func TestTheClusterHasTheVersionAsked(t *testing.T) {
+	want, err := local.Backend{}.Resolve(t.Context(), undertest.Kubernetes())
+	if got := provider.Runner.Cluster.Version(); err != nil || got != want {
+		t.Errorf("got %s, want %s: %v", got, want, err)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -21,11 +20,11 @@ import (
 
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/kind"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
-
-var onKind = os.Getenv("TENTERHOOK_BACKEND") == "kind"
 
 // host plays the user's cluster.
 type host struct {
@@ -35,17 +34,12 @@ type host struct {
 }
 
 func TestOnACluster(t *testing.T) {
-	g := NewWithT(t)
 	var backend harness.Backend = local.Backend{}
-	if onKind {
+	if undertest.OnKind() {
 		backend = kind.Backend{}
 	}
-	version, err := backend.Resolve(t.Context(), os.Getenv("TENTERHOOK_KUBERNETES"))
-	g.Expect(err).NotTo(HaveOccurred())
-	c, err := backend.Start(t.Context(), harness.ClusterSpec{Kubernetes: version})
-	g.Expect(err).NotTo(HaveOccurred())
-	defer c.Close(context.Background())
-	config := c.RESTConfig()
+	c := harnesstest.Cluster(t, backend, undertest.Kubernetes())
+	version, config := c.Version(), c.RESTConfig()
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	h := host{Backend{Config: config}, kubernetes.NewForConfigOrDie(config)}
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -47,7 +48,7 @@ func (h host) listing(ctx context.Context) ([]string, error) {
 }
 
 func (h host) testRuns(t *testing.T) {
-	if !onKind {
+	if !undertest.OnKind() {
 		t.Skip("waits a minute for namespaces to go; run make test-docker")
 	}
 	before, err := h.listing(t.Context())

@@ -10,13 +10,17 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/internal/idle"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-var t *testing.T
+var (
+	t       *testing.T
+	version string
+)
 
 func TestExample(test *testing.T) {
-	t = test
+	t, version = test, undertest.Kubernetes()
 	ExampleRun()
 }
 

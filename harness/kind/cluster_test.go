@@ -25,6 +25,7 @@ import (
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/internal/rundir"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 // ownerVariable makes the test binary a program that starts a cluster and holds it.
@@ -45,11 +46,11 @@ func TestMain(m *testing.M) {
 }
 
 func spec() harness.ClusterSpec {
-	return harness.ClusterSpec{Kubernetes: os.Getenv("TENTERHOOK_KUBERNETES")}
+	return harness.ClusterSpec{Kubernetes: undertest.Kubernetes()}
 }
 
 func needDocker(t *testing.T) *WithT {
-	if os.Getenv("TENTERHOOK_BACKEND") != "kind" {
+	if !undertest.OnKind() {
 		t.Skip("needs Docker; run make test-docker")
 	}
 	return patient(t)

@@ -13,10 +13,11 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-// The first process starts the cluster, and every process joins it.
+// The first process starts the cluster, and every process joins it. The version is
+// as in "1.33", or empty for the default.
 func ExampleStartCluster() {
 	SynchronizedBeforeSuite(
-		func(ctx SpecContext) []byte { return specs.StartCluster(ctx, local.Backend{}, "") },
+		func(ctx SpecContext) []byte { return specs.StartCluster(ctx, local.Backend{}, version) },
 		func(handle []byte) { cluster = specs.JoinCluster(handle) },
 	)
 }

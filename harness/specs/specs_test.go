@@ -19,12 +19,17 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/internal/idle"
 	"github.com/tenterhook/tenterhook/harness/specs"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-var cluster harness.Cluster
+var (
+	version string
+	cluster harness.Cluster
+)
 
 func TestExamples(t *testing.T) {
+	version = undertest.Kubernetes()
 	RegisterFailHandler(Fail)
 	ExampleStartCluster()
 	ExampleScenarios()

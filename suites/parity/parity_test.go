@@ -3,7 +3,6 @@
 package parity_test
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/kind"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 	"github.com/tenterhook/tenterhook/suites/internal/setting"
 )
@@ -25,7 +25,7 @@ func TestEveryScenarioRunsSomewhere(t *testing.T) {
 }
 
 func TestBackEndsAgree(t *testing.T) {
-	if os.Getenv("TENTERHOOK_BACKEND") != "kind" {
+	if !undertest.OnKind() {
 		t.Skip("it needs Docker; set TENTERHOOK_BACKEND=kind")
 	}
 	reference := setting.Runner(t)

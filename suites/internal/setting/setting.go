@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/kind"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 // Runner is as these variables ask, all of them optional:
@@ -20,7 +21,7 @@ import (
 //	TENTERHOOK_ARTIFACTS   a directory for what is saved of failures
 func Runner(t testing.TB) harness.Runner {
 	t.Helper()
-	runner := harness.Runner{Kubernetes: os.Getenv("TENTERHOOK_KUBERNETES"), Artifacts: os.Getenv("TENTERHOOK_ARTIFACTS")}
+	runner := harness.Runner{Kubernetes: undertest.Kubernetes(), Artifacts: os.Getenv("TENTERHOOK_ARTIFACTS")}
 	switch name := os.Getenv("TENTERHOOK_BACKEND"); name {
 	case "", "local":
 		runner.Backend = local.Backend{}
