@@ -12,7 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
@@ -182,7 +181,7 @@ func (s *Stage) Mentions() []string {
 // Cure returns [Scenario.Cure] with the fixture's names filled in.
 func (s *Stage) Cure() Cure {
 	cure := s.Scenario.Cure
-	cure.Answers = plan.Answers{Set: maps.Clone(cure.Answers.Set), Allow: cure.Answers.Allow}
+	cure.Answers.Set = maps.Clone(cure.Answers.Set)
 	for key, value := range cure.Answers.Set {
 		cure.Answers.Set[key] = s.expand(value)
 	}

@@ -65,7 +65,7 @@ func (b Backend) Resolve(ctx context.Context, version string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the version of %s: %w", b.Config.Host, err)
 	}
-	if query.Newest([]string{running.String()}) == "" {
+	if !query.Allows(running.String()) {
 		return "", fmt.Errorf("the cluster at %s runs Kubernetes %s, not %s; leave out --kubernetes", b.Config.Host, running, query)
 	}
 	return running.String(), nil

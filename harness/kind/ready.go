@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness/internal/ready"
 )
 
@@ -18,20 +18,11 @@ const readyTimeout = 5 * time.Minute
 // awaitReady waits for what arrives after kind has finished. Until then a pod
 // would be refused or left pending, and a Service would swallow its packets.
 func (c *Cluster) awaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, readyTimeout, fmt.Errorf("%s have passed", readyTimeout))
+	defer cancel()
 	for _, check := range []func(context.Context) error{c.podsAdmitted, c.nodesReady, c.servicesRoute} {
-		var missing error
-		err := wait.PollUntilContextTimeout(ctx, pollInterval, readyTimeout, true, func(polling context.Context) (bool, error) {
-			err := check(polling)
-			if polling.Err() == nil {
-				missing = err
-			}
-			return err == nil, nil
-		})
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err != nil {
-			return fmt.Errorf("the kind cluster is not ready after %s: %w", readyTimeout, missing)
+		if err := kube.Await(ctx, check); err != nil {
+			return fmt.Errorf("the kind cluster is not ready: %w", err)
 		}
 	}
 	return nil

@@ -47,7 +47,7 @@ func (b Backend) Resolve(ctx context.Context, version string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if query.Exact != "" && query.Exact != held.Exact || query.Minor != "" && query.Minor != held.Minor {
+	if !query.Allows(held.Exact) {
 		return "", wrongVersion(image, held.Exact, query.String())
 	}
 	return held.Exact, nil

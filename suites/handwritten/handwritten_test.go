@@ -79,8 +79,11 @@ func TestInstalls(t *testing.T) {
 				must(t, kube.Await(ctx, func(ctx context.Context) error {
 					return fixtures.CheckDenied(ctx, client, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "try"}})
 				}))
-				_, err = core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
+				reversal, err := core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
 				must(t, err)
+				if !reversal.Done {
+					t.Error("undo found no fix on record")
+				}
 			})
 		})
 	}

@@ -2,6 +2,7 @@
 package release
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -44,14 +45,12 @@ func Parse(text string) (Query, error) {
 }
 
 // String is what [Parse] would read.
-func (q Query) String() string {
-	switch {
-	case q.Exact != "":
-		return q.Exact
-	case q.Minor != "":
-		return q.Minor
-	}
-	return "latest"
+func (q Query) String() string { return cmp.Or(q.Exact, q.Minor, "latest") }
+
+// Allows reports whether a version that is already chosen, such as that of a
+// running cluster, is what was asked for. Any is as good as the latest.
+func (q Query) Allows(held string) bool {
+	return (q.Exact == "" || q.Exact == held) && (q.Minor == "" || strings.HasPrefix(held, q.Minor+"."))
 }
 
 // Newest returns the newest of the candidates that answers the query, with no
@@ -60,7 +59,7 @@ func (q Query) Newest(candidates []string) string {
 	newest := ""
 	for _, text := range candidates {
 		candidate, err := Parse(text)
-		if err != nil || !q.accepts(candidate) {
+		if err != nil || candidate.Exact == "" || !q.Allows(candidate.Exact) || q != candidate && strings.Contains(candidate.Exact, "-") {
 			continue
 		}
 		if newest == "" || version.MustParseSemantic(candidate.Exact).GreaterThan(version.MustParseSemantic(newest)) {
@@ -68,11 +67,4 @@ func (q Query) Newest(candidates []string) string {
 		}
 	}
 	return newest
-}
-
-func (q Query) accepts(candidate Query) bool {
-	if q.Exact != "" {
-		return q == candidate
-	}
-	return candidate.Exact != "" && !strings.Contains(candidate.Exact, "-") && (q.Minor == "" || q.Minor == candidate.Minor)
 }

@@ -33,3 +33,12 @@ func TestParseRefusesWhatIsNotAVersion(t *testing.T) {
 		}
 	}
 }
+
+func TestAllows(t *testing.T) {
+	for asked, want := range map[string]bool{"latest": true, "1.33": true, "1.33.0-rc.1": true, "1.33.0": false, "1.3": false} {
+		query, err := release.Parse(asked)
+		if got := query.Allows("1.33.0-rc.1"); err != nil || got != want {
+			t.Errorf("%q gave %t, %v; want %t", asked, got, err, want)
+		}
+	}
+}

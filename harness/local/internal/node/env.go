@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/harness/local/internal/network"
 )
@@ -97,7 +99,7 @@ func (w *worker) serviceLinks() (map[string]string, error) {
 		env[name+"_SERVICE_HOST"], env[name+"_SERVICE_PORT"], env[name+"_PORT"] = ip, port, "tcp://"+net.JoinHostPort(ip, port)
 	}
 	link("kubernetes", network.APIServerIP, apiServerPort)
-	if enabled := w.pod.Spec.EnableServiceLinks; enabled != nil && !*enabled {
+	if !ptr.Deref(w.pod.Spec.EnableServiceLinks, true) {
 		return env, nil
 	}
 	services, err := w.node.services.Services(w.namespace).List(labels.Everything())
@@ -143,9 +145,7 @@ func (w *worker) field(path string) string {
 }
 
 func (w *worker) resourceField(container string, ref *corev1.ResourceFieldSelector) string {
-	if ref.ContainerName != "" {
-		container = ref.ContainerName
-	}
+	container = cmp.Or(ref.ContainerName, container)
 	kind, name, _ := strings.Cut(ref.Resource, ".")
 	amounts := corev1.ResourceList{}
 	for _, c := range w.containers {

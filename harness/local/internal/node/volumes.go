@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -134,7 +135,7 @@ type source struct {
 	optional       *bool
 }
 
-func (s source) isOptional() bool { return s.optional != nil && *s.optional }
+func (s source) isOptional() bool { return ptr.Deref(s.optional, false) }
 
 func (s source) kind() string {
 	if s.resource == secrets {
