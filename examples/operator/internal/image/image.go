@@ -3,21 +3,15 @@
 package image
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/tenterhook/tenterhook/fixtures/images"
 )
 
 // tag is the chart's default image.
@@ -30,21 +24,15 @@ func Write(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	layer, err := layerOf(program)
+	image, err := images.Of(tag, runtime.GOARCH, "/operator", program)
 	if err != nil {
 		return err
 	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/operator"}, User: "65532:65532"},
-	})
+	archive, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	if image, err = mutate.AppendLayers(image, layer); err != nil {
-		return err
-	}
-	return tarball.WriteToFile(path, name.MustParseReference(tag), image)
+	return errors.Join(image.Save(archive), archive.Close())
 }
 
 func compile(ctx context.Context) ([]byte, error) {
@@ -60,21 +48,4 @@ func compile(ctx context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	return os.ReadFile(program)
-}
-
-func layerOf(program []byte) (v1.Layer, error) {
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	if err := w.WriteHeader(&tar.Header{Name: "operator", Mode: 0o755, Size: int64(len(program))}); err != nil {
-		return nil, err
-	}
-	if _, err := w.Write(program); err != nil {
-		return nil, err
-	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
-	// The archive never leaves the machine, so compressing it would only take time.
-	return tarball.LayerFromOpener(open, tarball.WithCompressionLevel(0), tarball.WithCompressedCaching)
 }
