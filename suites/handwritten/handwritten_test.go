@@ -79,8 +79,11 @@ func TestInstalls(t *testing.T) {
 				must(t, kube.Await(ctx, func(ctx context.Context) error {
 					return fixtures.CheckDenied(ctx, client, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "try"}})
 				}))
-				_, err = core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
+				reversal, err := core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
 				must(t, err)
+				if !reversal.Done {
+					t.Error("undo found no fix on record")
+				}
 			})
 		})
 	}
@@ -112,8 +115,7 @@ func install(ctx context.Context, client *kube.Client, name string) error {
 		step := func(ctx context.Context) error { return client.Create(ctx, object) }
 		if object.GetKind() == "Pause" {
 			step = func(ctx context.Context) error {
-				_, err := client.CoreV1().ConfigMaps(name).Get(ctx, fixtures.RootCAConfigMap, metav1.GetOptions{})
-				return errors.Join(err, client.RolledOut(ctx, name))
+				return errors.Join(client.AwaitRootCA(ctx, name), client.RolledOut(ctx, name))
 			}
 		}
 		// A bare pod is refused until its namespace has a ServiceAccount.
