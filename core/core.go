@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -51,28 +52,46 @@ func Diagnose(ctx context.Context, config *rest.Config, options Options) (*diagn
 }
 
 // Inspect gathers the evidence for a diagnosis: a little about every backend,
-// then more about those that look broken. It changes nothing.
+// then more about those that look broken. It changes nothing. A pod that has just
+// started without a readiness probe is given [diagnose.ListeningTime] to listen.
 func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapshot.Snapshot, error) {
+	// The node's clock may be ahead of ours, or the pods may keep coming.
+	deadline := time.Now().Add(diagnose.ListeningTime + time.Second)
+	for {
+		last := time.Now().After(deadline)
+		snap, premature, err := inspect(ctx, config, options)
+		if err != nil || last || !premature {
+			return snap, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func inspect(ctx context.Context, config *rest.Config, options Options) (_ *snapshot.Snapshot, premature bool, _ error) {
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+		return nil, false, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
 	reader, err := snapshot.NewReader(config, client)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	prober, err := probe.New(config, client)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	prober.ContactURLs = options.ContactURLs
 
 	snap, err := reader.Read(ctx, options.Hooks)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if len(snap.NotFound) > 0 && !options.IgnoreNotFound {
-		return nil, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
+		return nil, false, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
 	}
 	if options.NoProbe {
 		snap.Miss(snapshot.Unchecked{What: "what the backends answer", Reason: "probes are turned off", Skipped: true})
@@ -88,11 +107,11 @@ func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapsh
 	}
 	chosen := options.Answers.Set[plan.SetService]
 	if err := reader.Deepen(ctx, suspects, chosen); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if !options.NoProbe {
 		prober.Explore(ctx, snap, suspects, snap.Service(chosen))
 	}
 	snap.Settle()
-	return snap, ctx.Err()
+	return snap, len(suspects) > 0 && diagnose.Run(snap, plan.Answers{}).Premature(), ctx.Err()
 }

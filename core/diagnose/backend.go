@@ -16,8 +16,8 @@ import (
 const (
 	// startingTime is how long a pod with nothing against it may take to get ready.
 	startingTime = 5 * time.Minute
-	// listeningTime is how long a program may take to open its port.
-	listeningTime = 30 * time.Second
+	// ListeningTime is how long a program may take to open its port.
+	ListeningTime = 10 * time.Second
 	// rootCATime is how long it may wait for its namespace's root CA.
 	rootCATime = 30 * time.Second
 )
@@ -43,6 +43,7 @@ var backendStarting = &Cause{
 		case early != nil:
 			f = found("%s is starting, and gets traffic before it listens.", q.subject()).
 				because("pod %s has just started, and no readiness probe waits for its port %d", early.Name, q.Target(early))
+			f.premature = true
 		default:
 			return nil
 		}
@@ -71,7 +72,7 @@ func (q *inquiry) earlyEndpoint() *snapshot.Pod {
 		closed = q.endpoints
 	}
 	settled := func(pod *snapshot.Pod) bool {
-		return pod.Spec.Gated() || q.snap.Taken.Sub(pod.ReadySince) > listeningTime || q.trouble(pod) != ""
+		return pod.Spec.Gated() || q.snap.Taken.Sub(pod.ReadySince) > ListeningTime || q.trouble(pod) != ""
 	}
 	if len(closed) == 0 || slices.ContainsFunc(closed, settled) {
 		return nil

@@ -53,6 +53,19 @@ func TestInstalls(t *testing.T) {
 	}
 	var side sync.WaitGroup
 	defer side.Wait()
+	side.Go(func() {
+		t.Run("unprobed", func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+			defer cancel()
+			must(t, install(ctx, client, "unprobed"))
+			// The first answer must not be that the pod is still starting.
+			result, err := core.Diagnose(ctx, cluster.RESTConfig(), core.Options{Hooks: []string{"unprobed"}})
+			must(t, err)
+			if len(result.Findings) != 1 || result.Findings[0].Cause != diagnose.NotListening {
+				t.Errorf("want %s, got:\n%s", diagnose.NotListening, report.Text{}.Result(result))
+			}
+		})
+	})
 	for name, cause := range installs {
 		// t.Parallel would allow only one for each core, and they mostly wait.
 		side.Go(func() {
