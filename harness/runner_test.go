@@ -22,20 +22,24 @@ import (
 	"github.com/tenterhook/tenterhook/harness/internal/idle"
 	"github.com/tenterhook/tenterhook/harness/internal/release"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
 var (
-	shared harness.Cluster
-	seeds  atomic.Int64
+	shared      harness.Cluster
+	startShared = sync.OnceValue(func() (err error) {
+		shared, err = harness.Start(context.Background(), local.Backend{}, harness.ClusterSpec{Kubernetes: undertest.Kubernetes()})
+		return err
+	})
+	seeds atomic.Int64
 )
 
 func TestMain(m *testing.M) {
-	var err error
-	if shared, err = harness.Start(context.Background(), local.Backend{}, harness.ClusterSpec{}); err != nil {
-		log.Fatal(err)
-	}
 	m.Run()
+	if shared == nil {
+		return
+	}
 	if err := shared.Close(context.Background()); err != nil {
 		log.Fatal(err)
 	}
@@ -43,6 +47,9 @@ func TestMain(m *testing.M) {
 
 // sharedRunner has a seed of its own, so that tests can run the same scenario.
 func sharedRunner(t *testing.T) harness.Runner {
+	if err := startShared(); err != nil {
+		t.Fatal(err)
+	}
 	return harness.Runner{Cluster: shared, Seed: seeds.Add(1), Artifacts: t.TempDir()}
 }
 

@@ -20,14 +20,14 @@ import (
 // $REGISTRY an empty image registry.
 func TestDocs(t *testing.T) {
 	// Two kind clusters at once are more than two cores can bear.
-	if backend == "local" {
+	if backend() == "local" {
 		t.Parallel()
 	}
 	images := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	t.Cleanup(images.Close)
 	checkout, err := filepath.Abs("../..")
 	check(t, err)
-	runScripts(t, filepath.Join("testdata", "docs", backend), "CHECKOUT="+checkout, "REGISTRY="+images.Listener.Addr().String())
+	runScripts(t, filepath.Join("testdata", "docs", backend()), "CHECKOUT="+checkout, "REGISTRY="+images.Listener.Addr().String())
 }
 
 // doc is "doc STATUS LINE [OLD NEW]...": the line of a page must exit with that

@@ -33,7 +33,7 @@ type user struct {
 }
 
 func newUser(t *testing.T) *user {
-	if backend == "local" {
+	if backend() == "local" {
 		t.Parallel()
 	}
 	u := &user{t: t, home: t.TempDir(), clusters: sets.New[string]()}
@@ -59,7 +59,7 @@ type job struct {
 
 func (u *user) start(args ...string) *job {
 	if args[0] != "down" {
-		args = append(args, "--backend", backend)
+		args = append(args, "--backend", backend())
 	}
 	dir := u.t.TempDir()
 	j := &job{Cmd: exec.CommandContext(u.t.Context(), "tenterhook", args...), u: u, stdout: dir + "/out", stderr: dir + "/err"}
@@ -98,7 +98,7 @@ func printed(text string) moment {
 	return func(j *job) bool { return strings.Contains(read(j.stdout)+read(j.stderr), text) }
 }
 
-func clusterBegun(j *job) bool { return len(j.u.find("clusters/tenterhook-"+backend+"-*")) > 0 }
+func clusterBegun(j *job) bool { return len(j.u.find("clusters/tenterhook-"+backend()+"-*")) > 0 }
 
 func controlPlaneBegun(j *job) bool {
 	return len(j.u.containers()) > 0 || strings.Contains(fmt.Sprint(j.u.processes()), "kube-apiserver --")
@@ -217,7 +217,7 @@ func TestDownRemovesWhatSIGKILLLeft(t *testing.T) {
 	j.exits(-1)
 	u.noProcessStays()
 
-	if out := u.start("down").exits(0); !strings.Contains(out, "removed tenterhook-"+backend) {
+	if out := u.start("down").exits(0); !strings.Contains(out, "removed tenterhook-"+backend()) {
 		t.Errorf("down said %q", out)
 	}
 	u.nothingIsLeft()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -18,13 +17,19 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tenterhook/tenterhook/internal/rundir"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 // TestMain puts this program on PATH as tenterhook.
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tenterhook": main}) }
 
 // backend is the back end on which the lifecycle tests run.
-var backend = cmp.Or(os.Getenv("TENTERHOOK_BACKEND"), "local")
+func backend() string {
+	if undertest.OnKind() {
+		return "kind"
+	}
+	return "local"
+}
 
 // newHome makes a home directory in which the program knows no other test's
 // clusters, yet downloads and compiles nothing twice. It returns the cache
@@ -61,7 +66,7 @@ func check(t testing.TB, err error) {
 // TestScripts runs testdata/*.txtar. The server at $REFUSER answers every request
 // with 401; that at $DROPPER hangs up.
 func TestScripts(t *testing.T) {
-	if backend != "local" {
+	if backend() != "local" {
 		t.Skip("the scripts use the local back end")
 	}
 	t.Parallel()

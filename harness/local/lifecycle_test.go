@@ -17,6 +17,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/harness/local/internal/binaries"
 	"github.com/tenterhook/tenterhook/internal/rundir"
 )
@@ -40,7 +41,7 @@ func ownCluster(programs string) {
 // of shell, and become the real programs. It then moves the cache to a home so
 // deep that no socket there could be named.
 func wrappers(t *testing.T, line string) string {
-	version, err := Backend{}.Resolve(t.Context(), testedVersion)
+	version, err := Backend{}.Resolve(t.Context(), undertest.Kubernetes())
 	check(t, err)
 	programs, err := Backend{}.programs(t.Context(), harness.ClusterSpec{Kubernetes: version})
 	check(t, err)
@@ -183,7 +184,7 @@ func TestExportLogs(t *testing.T) {
 // BenchmarkStart measures an empty cluster, started and closed.
 func BenchmarkStart(b *testing.B) {
 	for b.Loop() {
-		c, err := Backend{}.Start(b.Context(), harness.ClusterSpec{Kubernetes: testedVersion})
+		c, err := Backend{}.Start(b.Context(), harness.ClusterSpec{Kubernetes: undertest.Kubernetes()})
 		check(b, err)
 		check(b, c.Close(b.Context()))
 	}

@@ -98,7 +98,7 @@ func (b Backend) resolveGiven(ctx context.Context, query release.Query) (string,
 	if err != nil {
 		return "", fmt.Errorf("--binaries needs a directory with %s and %s of one release: %w", binaries.APIServer, binaries.ControllerManager, err)
 	}
-	if query.Exact != "" && query.Exact != given || query.Minor != "" && !strings.HasPrefix(given, query.Minor+".") {
+	if !query.Allows(given) {
 		return "", fmt.Errorf("%s holds Kubernetes %s, not %s; leave out --binaries or --kubernetes", b.Binaries, given, query)
 	}
 	return given, nil

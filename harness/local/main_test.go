@@ -20,14 +20,13 @@ import (
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
-
-var testedVersion = os.Getenv("TENTERHOOK_KUBERNETES")
 
 var (
 	shared      harness.Cluster
 	startShared = sync.OnceValue(func() (err error) {
-		shared, err = Backend{}.Start(context.Background(), harness.ClusterSpec{Kubernetes: testedVersion})
+		shared, err = Backend{}.Start(context.Background(), harness.ClusterSpec{Kubernetes: undertest.Kubernetes()})
 		return err
 	})
 )
