@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -131,6 +132,14 @@ func TestRefusals(t *testing.T) {
 		"mixed kinds":    {edit(`"admission": {`, `"api": {}, "admission": {`), "hooks[0] must have the one of"},
 		"bad PEM":        {edit("BEGIN CERTIFICATE", "BEGIN"), "certificate of \"CN=webhook-ca\" is damaged"},
 		"a command":      {edit(`"object": "`, `"object": "$(reboot)`), "hooks[0].object is not a valid name"},
+		"bad namespace": {
+			regexp.MustCompile(`("name": "|"namespace": "|  ")knative-serving-upgrade("[,:])`).ReplaceAllString(whole, "${1}a; b$2"),
+			"namespaces[a; b].name is not a valid name",
+		},
+		"bad version": {
+			strings.ReplaceAll(string(sample(t, "stranded-version")), `"version": "v`, `"version": "a; v`),
+			"request.version is not a valid name",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := Read(strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {

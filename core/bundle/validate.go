@@ -118,12 +118,19 @@ func (v *validator) hook(at *field.Path, hook *snapshot.Hook) {
 		for i, version := range crd.Versions {
 			v.name(at.Child("crd", "versions").Index(i), version.Name)
 		}
+		if call := hook.Probes.Call; call != nil {
+			v.name(at.Child("probes", "call", "request", "version"), call.Request.Version)
+		}
 	}
 }
 
 var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "Job"}
 
 func (v *validator) namespace(at *field.Path, n *snapshot.Namespace) {
+	// One that a hook only refers to may be a placeholder, and is in no command.
+	if len(n.Workloads)+len(n.Pods)+len(n.Issuances) > 0 {
+		v.name(at.Child("name"), n.Name)
+	}
 	objects(v, n, at.Child("workloads"), n.Workloads, func(at *field.Path, w *snapshot.Workload) (string, snapshot.Meta) {
 		v.require(slices.Contains(workloadKinds, w.Kind), at.Child("kind"), "is not a kind of workload")
 		v.require(w.Replicas >= 0, at.Child("replicas"), "is negative")
