@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -41,9 +42,9 @@ func Fix(ctx context.Context, config *rest.Config, options FixOptions) (*repair.
 	if options.NoProbe && !options.DryRun {
 		return nil, errors.New("a repair cannot be verified without probes")
 	}
-	d := &diagnoser{config: config, options: options.Options}
+	d := &diagnoser{config: config, options: options.Options, unusable: map[string]error{}}
 	return repair.Fix(ctx, config, repair.Options{
-		Diagnose: d.diagnose, Hooks: options.Hooks, DryRun: options.DryRun, Timeout: options.Timeout, Watch: options.Watch,
+		Diagnose: d.diagnose, Avoid: d.avoid, Hooks: options.Hooks, DryRun: options.DryRun, Timeout: options.Timeout, Watch: options.Watch,
 		StateDir: options.StateDir, Confirm: options.Confirm, Progress: options.Progress,
 	})
 }
@@ -64,7 +65,11 @@ type diagnoser struct {
 	// asked are the hooks of a narrowed fix. They are set by its first round,
 	// before any diagnoses run side by side.
 	asked []snapshot.HookRef
+	// unusable says, by name, why plans cannot count on a custom resource.
+	unusable map[string]error
 }
+
+func (d *diagnoser) avoid(object plan.Object, why error) { d.unusable[object.String()] = why }
 
 func (d *diagnoser) diagnose(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error) {
 	options := d.options
@@ -82,33 +87,57 @@ func (d *diagnoser) diagnose(ctx context.Context, hooks []string, mustExist bool
 			}
 		}
 	}
-	result := diagnose.Run(snap, options.Answers)
+	result := d.run(snap, options.Answers)
 	switch {
 	case len(hooks) == 0:
-		return result, oneTaker(snap, result, options.Answers)
+		return result, d.oneTaker(snap, result)
 	case len(d.options.Hooks) > 0:
 		d.withhold(snap, result)
 	}
 	return result, nil
 }
 
+// run is [diagnose.Run], but where cert-manager has turned out to be of no use,
+// it plans as if that were not installed.
+func (d *diagnoser) run(snap *snapshot.Snapshot, answers plan.Answers) *diagnose.Result {
+	result := diagnose.Run(snap, answers)
+	if len(d.unusable) == 0 || !snap.Platform.CertManager {
+		return result
+	}
+	snap.Platform.CertManager = false
+	unaided := diagnose.Run(snap, answers)
+	snap.Platform.CertManager = true
+	for i := range result.Findings {
+		finding := &result.Findings[i]
+		for _, change := range finding.Plan.Changes {
+			if why := d.unusable[change.Object.String()]; why != nil {
+				finding.Plan = planFor(*finding, unaided)
+				finding.Evidence = append(finding.Evidence, why.Error())
+			}
+		}
+	}
+	return result
+}
+
 // withhold plans without answers for the hooks that were not asked for, and are
 // only here because they block a repair.
 func (d *diagnoser) withhold(snap *snapshot.Snapshot, result *diagnose.Result) {
+	unanswered := sync.OnceValue(func() *diagnose.Result { return d.run(snap, plan.Answers{}) })
 	for i, finding := range result.Findings {
 		if !slices.ContainsFunc(finding.Hooks, func(hook snapshot.HookRef) bool { return slices.Contains(d.asked, hook) }) {
-			result.Findings[i].Plan = planFor(finding, diagnose.Run(snap, plan.Answers{}))
+			result.Findings[i].Plan = planFor(finding, unanswered())
 		}
 	}
 }
 
 // oneTaker refuses a value that several findings would take: one image, path or
 // Service is rarely right for two backends.
-func oneTaker(snap *snapshot.Snapshot, result *diagnose.Result, answers plan.Answers) error {
+func (d *diagnoser) oneTaker(snap *snapshot.Snapshot, result *diagnose.Result) error {
+	answers := d.options.Answers
 	for _, key := range slices.Sorted(maps.Keys(answers.Set)) {
 		without := plan.Answers{Set: maps.Clone(answers.Set), Allow: answers.Allow}
 		delete(without.Set, key)
-		unanswered := diagnose.Run(snap, without)
+		unanswered := d.run(snap, without)
 		var takers []string
 		for _, finding := range result.Findings {
 			if !reflect.DeepEqual(finding.Plan, planFor(finding, unanswered)) {

@@ -42,6 +42,8 @@ type job struct {
 	blocker string
 	// waited are the blockers that the job has already stood back for.
 	waited []string
+	// unusable is what the job's next plan has to do without.
+	unusable *unusableError
 }
 
 func newJob(finding diagnose.Finding) *job {
@@ -53,8 +55,9 @@ func (j *job) end(status Status, format string, args ...any) {
 }
 
 // apply makes a plan's changes. It writes nothing unless all of them pass as
-// dry runs, and the objects to be saved are on disk.
-func (a *applier) apply(ctx context.Context, j *job) error {
+// dry runs, and the objects to be saved are on disk. It restarts no pod for the
+// sake of a controller that does not show itself within patience.
+func (a *applier) apply(ctx context.Context, j *job, patience time.Duration) error {
 	changes, err := j.prepare()
 	if err != nil {
 		return err
@@ -81,6 +84,12 @@ func (a *applier) apply(ctx context.Context, j *job) error {
 	for _, change := range changes {
 		if err := a.change(ctx, j, change); err != nil {
 			return err
+		}
+		if isCustom(change.Object) {
+			a.progress("waiting for the controller of " + change.Object.String())
+			if err := a.awaitController(ctx, change.Object, patience); err != nil {
+				return err
+			}
 		}
 	}
 	j.applied = true
@@ -234,6 +243,8 @@ func edited(live manifest, change plan.Change) (manifest, error) {
 	object := change.Object
 	stale := fmt.Errorf("%s has %w", object, errStale)
 	switch {
+	case change.Action == plan.Create && live != nil && isCustom(object):
+		return live, reusable(live, change)
 	case change.Action == plan.Create && live != nil, change.Action == plan.Patch && live == nil:
 		return nil, stale
 	case change.Action == plan.Delete && live == nil:

@@ -66,6 +66,21 @@ func TestEditThatSomeoneElseMadeIsNoWrite(t *testing.T) {
 	}
 }
 
+func TestUndoKeepsACustomResourceThatWasPutToAnotherUse(t *testing.T) {
+	change := plan.Change{
+		Action: plan.Create, Object: plan.Object{APIVersion: "example.com/v1", Kind: "Issuer", Name: "a"},
+		Edits: []plan.Edit{{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}}},
+	}
+	created := parse(t, `{"spec": {"selfSigned": {}}}`)
+	e := newEntry(change, diagnose.Finding{}, nil, created)
+	if got, err := e.reverse(created, true); got != nil || err != nil {
+		t.Errorf("as created: got %v, %v; want it deleted", got, err)
+	}
+	if _, err := e.reverse(parse(t, `{"spec": {"ca": {"secretName": "theirs"}}}`), true); err == nil {
+		t.Error("changed since: it would be deleted")
+	}
+}
+
 // withoutEmpties drops what the API server would.
 func withoutEmpties(node any) any {
 	switch node := node.(type) {

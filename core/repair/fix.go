@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
 )
 
 // DefaultTimeout outlasts the two minutes for which a kubelet waits before it
@@ -29,6 +30,10 @@ type Options struct {
 	// an error only if mustExist is set, for a repair may have removed it. Calls
 	// may be concurrent.
 	Diagnose func(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error)
+	// Avoid, if set, is told between diagnoses of a custom resource that a plan
+	// counted on in vain, and why. That plan has been rolled back, and the next
+	// may do without the object.
+	Avoid func(object plan.Object, why error)
 	// Hooks narrows the fix. A hook that blocks their repair is added to them.
 	Hooks []string
 	// DryRun tries each plan as a dry run, and writes to neither cluster nor disk.
@@ -164,6 +169,9 @@ func (f *fixer) rounds(ctx context.Context) error {
 		err := group.Wait()
 		for _, j := range jobs {
 			f.widen(j.blocker)
+			if j.unusable != nil && f.options.Avoid != nil {
+				f.options.Avoid(j.unusable.object, j.unusable)
+			}
 			if f.queue.done(j) {
 				f.conclude(j)
 			}
@@ -213,7 +221,7 @@ func (f *fixer) work(ctx context.Context, j *job) {
 			return
 		}
 		f.progress(j.Finding.Backend + ": " + j.Finding.Plan.Summary)
-		if err := f.apply(ctx, j); err != nil {
+		if err := f.apply(ctx, j, min(f.options.Timeout, propagation)); err != nil {
 			f.stumble(ctx, j, err)
 			return
 		}
@@ -226,6 +234,7 @@ func (f *fixer) work(ctx context.Context, j *job) {
 func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 	j.Detail = err.Error()
 	blocked, isBlocked := errors.AsType[*blockedError](err)
+	j.unusable, _ = errors.AsType[*unusableError](err)
 	switch {
 	case ctx.Err() != nil:
 		j.end(Failed, "interrupted; run fix to go on, or undo to go back")
@@ -238,6 +247,9 @@ func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 		if f.rollBack(ctx, j); j.Status == "" {
 			j.blocker = blocked.Hook
 		}
+	case j.unusable != nil:
+		f.progress(j.Detail)
+		f.rollBack(ctx, j)
 	default:
 		j.Status = Failed
 		f.rollBack(ctx, j)

@@ -157,7 +157,7 @@ func (q *queue) done(j *job) bool {
 		q.reasons[fault] = j.Detail
 		if j.applied {
 			q.paused = append(q.paused, j)
-		} else if j.blocker == "" && j.Writes > 0 {
+		} else if j.blocker == "" && j.unusable == nil && j.Writes > 0 {
 			j.end(Progressed, "applied in part, because %s", j.Detail)
 		}
 	default:

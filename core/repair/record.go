@@ -83,7 +83,7 @@ func (e *entry) holds(live manifest) bool {
 	if e.Action == plan.Delete {
 		return live.meta().GetUID() != e.Object.UID || live.meta().GetDeletionTimestamp() != nil
 	}
-	return live != nil && !slices.ContainsFunc(e.Fields, func(f field) bool { return !same(live.get(f.Path), f.After) })
+	return live != nil && !slices.ContainsFunc(e.Fields, func(f field) bool { return !sameIn(e.Object, live.get(f.Path), f.After) })
 }
 
 // onlyNudges reports whether the write has no lasting meaning of its own.

@@ -22,6 +22,7 @@ import (
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/local"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
@@ -97,7 +98,7 @@ func expired(cert *x509.Certificate) *x509.Certificate {
 // TestCertManager needs no Docker: the controllers run beside a local cluster.
 func TestCertManager(t *testing.T) {
 	controllers := program(t, "controllers")
-	cluster := start(t, local.Backend{})
+	cluster := harnesstest.Cluster(t, local.Backend{}, "")
 	runCertManager(t, cluster, controllers)
 
 	for _, c := range certManagerCases {
@@ -130,6 +131,18 @@ func TestCertManager(t *testing.T) {
 			o.expectDocumented(t, c.name, c.cause, "repaired")
 		})
 	}
+	t.Run("issuer-left-over", func(t *testing.T) {
+		t.Parallel()
+		g := NewWithT(t)
+		o := installManaged(t, cluster, "issuer-left-over", func(m *managed) error { m.unmanage(); return nil })
+		planned := o.awaitCauses(t, diagnose.CertSecretMissing).Findings[0].Plan.Changes[0].Object
+		issuer := kube.Named(certManager.WithKind("Issuer"), planned.Namespace, planned.Name)
+		issuer.Object["spec"] = map[string]any{"selfSigned": map[string]any{}}
+		g.Expect(o.client.Store(t.Context(), issuer)).To(Succeed())
+
+		g.Expect(o.fix(t, plan.Answers{}).Findings).To(BeEmpty())
+		o.expectManaged(t)
+	})
 }
 
 func runCertManager(t *testing.T, cluster harness.Cluster, controllers string) {

@@ -9,7 +9,7 @@ import (
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
-	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/kind"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
@@ -21,7 +21,7 @@ var tried = []faults.Fault{
 
 func TestOperators(t *testing.T) {
 	webhook, sibling, manager := program(t, "webhook"), program(t, "sibling"), program(t, "kueue")
-	cluster := start(t, kind.Backend{}).(*kind.Cluster)
+	cluster := harnesstest.Cluster(t, kind.Backend{}, "").(*kind.Cluster)
 
 	t.Run("side by side", func(t *testing.T) {
 		t.Run("Knative", func(t *testing.T) {
@@ -51,15 +51,6 @@ func TestOperators(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(result.Findings).To(BeEmpty())
 	g.Expect(result.Incomplete()).To(BeFalse())
-}
-
-func start(t *testing.T, backend harness.Backend) harness.Cluster {
-	t.Helper()
-	g := NewWithT(t)
-	cluster, err := harness.Start(t.Context(), backend, harness.ClusterSpec{})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(harness.Close(t.Context(), cluster)).To(Succeed()) })
-	return cluster
 }
 
 func (o *operator) healthy(t *testing.T) {
