@@ -22,20 +22,18 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// FormatVersion is the format that this release writes. It reads every earlier
+// formatVersion is the format that this release writes. It reads every earlier
 // one. Adding a field does not change it, so unknown fields are ignored.
-const FormatVersion = 1
+const formatVersion = 1
 
-// MaxSize is the size, in bytes, of the largest bundle that is written or read.
-const MaxSize = 32 << 20
+// maxSize is the size, in bytes, of the largest bundle that is written or read.
+const maxSize = 32 << 20
 
 const kind = "TenterhookBundle"
 
 var (
-	// ErrNotBundle is returned for a file of some other kind.
-	ErrNotBundle = errors.New("not a bundle; 'tenterhook capture --out FILE' makes one")
-
-	errTooLarge = fmt.Errorf("the bundle is larger than the limit of %d MiB; capture less, with --hook", MaxSize>>20)
+	errNotBundle = errors.New("not a bundle; 'tenterhook capture --out FILE' makes one")
+	errTooLarge  = fmt.Errorf("the bundle is larger than the limit of %d MiB; capture less, with --hook", maxSize>>20)
 )
 
 // header is the part of the file that no format may change.
@@ -61,7 +59,7 @@ func New(snap *snapshot.Snapshot) (*Bundle, error) {
 	}
 	redact(kept)
 	prune(kept)
-	return &Bundle{header: header{kind, FormatVersion}, Statement: statementOf(kept), Snapshot: kept}, nil
+	return &Bundle{header: header{kind, formatVersion}, Statement: statementOf(kept), Snapshot: kept}, nil
 }
 
 // Copy returns a Snapshot as [Read] would, or the reason why Read would refuse it.
@@ -89,7 +87,7 @@ func (b *Bundle) Encode() ([]byte, error) {
 	if err := encoder.Encode(b); err != nil {
 		return nil, fmt.Errorf("encode the bundle: %w", err)
 	}
-	if out.Len() > MaxSize {
+	if out.Len() > maxSize {
 		return nil, errTooLarge
 	}
 	return out.Bytes(), nil
@@ -146,13 +144,13 @@ func Open(path string) (*snapshot.Snapshot, error) {
 
 // Read returns the Snapshot in a bundle, or says why the bundle is refused.
 func Read(r io.Reader) (*snapshot.Snapshot, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	switch {
 	case err != nil:
 		return nil, err
 	case !Is(data):
-		return nil, ErrNotBundle
-	case len(data) > MaxSize:
+		return nil, errNotBundle
+	case len(data) > maxSize:
 		return nil, errTooLarge
 	}
 	data = asText(data)
@@ -163,9 +161,9 @@ func Read(r io.Reader) (*snapshot.Snapshot, error) {
 	case err != nil:
 		return nil, damaged(data, err)
 	case head.Kind != kind:
-		return nil, ErrNotBundle
-	case head.FormatVersion > FormatVersion:
-		return nil, fmt.Errorf("the bundle is in format %d, and this release reads up to format %d; upgrade tenterhook", head.FormatVersion, FormatVersion)
+		return nil, errNotBundle
+	case head.FormatVersion > formatVersion:
+		return nil, fmt.Errorf("the bundle is in format %d, and this release reads up to format %d; upgrade tenterhook", head.FormatVersion, formatVersion)
 	case head.FormatVersion < 1:
 		return nil, damaged(data, errors.New("it has no formatVersion"))
 	}
@@ -184,7 +182,7 @@ func Read(r io.Reader) (*snapshot.Snapshot, error) {
 	return body.Snapshot, nil
 }
 
-// maxValues is more than a bundle of MaxSize has, a line to each. Without it, a
+// maxValues is more than a bundle of maxSize has, a line to each. Without it, a
 // file of empty objects would take gigabytes to decode.
 const maxValues = 1 << 20
 

@@ -173,10 +173,10 @@ func specsOf(n *snapshot.Namespace) []*snapshot.PodSpec {
 func (p *pruner) details(n *snapshot.Namespace) []omission {
 	var omissions []omission
 	// A number that only looks like a port may be a PIN.
-	ports := sets.New[int32]()
+	ports, specs := sets.New[int32](), specsOf(n)
 	for _, service := range n.Services {
 		for _, port := range service.Ports {
-			for _, spec := range specsOf(n) {
+			for _, spec := range specs {
 				ports.Insert(spec.Target(port.TargetPort))
 			}
 		}
@@ -194,7 +194,7 @@ func (p *pruner) details(n *snapshot.Namespace) []omission {
 			return snapshot.Filter(all, func(h snapshot.Handshake) bool { return ports.Has(h.Port) })
 		}))
 	}
-	for _, spec := range specsOf(n) {
+	for _, spec := range specs {
 		for i := range spec.Containers {
 			omissions = append(omissions, itemsBut(&spec.Containers[i].Listeners, func(l snapshot.Listener) bool { return ports.Has(l.Port) })...)
 		}
@@ -224,7 +224,7 @@ func (p *pruner) labels(n *snapshot.Namespace) []omission {
 	}
 	omissions := labelsBut(&n.Labels, ofNamespace)
 	for _, service := range n.Services {
-		ofPods = ofPods.Union(sets.KeySet(service.Selector))
+		ofPods.Insert(slices.Collect(maps.Keys(service.Selector))...)
 		omissions = append(omissions, labelsBut(&service.Labels, installerLabels)...)
 	}
 	for _, policy := range n.Policies {
@@ -235,7 +235,8 @@ func (p *pruner) labels(n *snapshot.Namespace) []omission {
 		ofPods.Insert(keysOf(w.Selector)...)
 	}
 	for _, w := range n.Workloads {
-		omissions = slices.Concat(omissions, labelsBut(&w.Labels, installerLabels), labelsBut(&w.PodLabels, ofPods))
+		omissions = append(omissions, labelsBut(&w.Labels, installerLabels)...)
+		omissions = append(omissions, labelsBut(&w.PodLabels, ofPods)...)
 	}
 	for _, pod := range n.Pods {
 		omissions = append(omissions, labelsBut(&pod.Labels, ofPods)...)

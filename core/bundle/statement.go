@@ -1,9 +1,10 @@
 package bundle
 
 import (
+	"bytes"
+	"crypto/x509"
 	"fmt"
-
-	"k8s.io/apimachinery/pkg/util/sets"
+	"slices"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -38,10 +39,6 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 			notices += len(pod.Notices)
 		}
 	}
-	certs := sets.New[string]()
-	for _, cert := range Certificates(snap) {
-		certs.Insert(string(cert.Raw))
-	}
 
 	s := Statement{Found: []string{}, LeftOut: leftOut, Kept: []string{"the time, and the version of Kubernetes"}}
 	keep := func(n int, noun, what string) {
@@ -54,7 +51,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	keep(workloads, "workload", "names, images, ports and mounted Secrets")
 	keep(pods, "pod", "names, images, ports, mounted Secrets, node, state and handshakes")
 	keep(secrets, "Secret", "names, names of keys, and whether each key is empty or fits a certificate")
-	keep(certs.Len(), "public certificate", "whole, with their subjects and host names")
+	keep(len(Certificates(snap)), "public certificate", "whole, with their subjects and host names")
 	keep(notices, "complaint", "Kubernetes' or Go's own words, picked out of events and logs")
 	keep(others, "other object", "the names in cert-manager Certificates, the ingress rules of NetworkPolicies")
 	for _, finding := range diagnose.Run(snap, plan.Answers{}).Findings {
@@ -63,7 +60,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	return s
 }
 
-// Certificates lists every certificate in a Snapshot, as often as it occurs.
+// Certificates lists every certificate in a Snapshot, each once.
 func Certificates(snap *snapshot.Snapshot) snapshot.Certificates {
 	var certs snapshot.Certificates
 	for _, hook := range snap.Hooks {
@@ -82,5 +79,6 @@ func Certificates(snap *snapshot.Snapshot) snapshot.Certificates {
 			}
 		}
 	}
-	return certs
+	slices.SortFunc(certs, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
+	return slices.CompactFunc(certs, (*x509.Certificate).Equal)
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 )
 
-// FormatVersion is the formatVersion of every JSON document. It changes only
+// formatVersion is that of every JSON document. It changes only
 // when a field is removed or takes another meaning.
-const FormatVersion = 1
+const formatVersion = 1
 
 // JSON writes a struct as one document, with formatVersion as its first field.
 func JSON(w io.Writer, document any) error {
@@ -29,7 +29,7 @@ func JSON(w io.Writer, document any) error {
 		return fmt.Errorf("encode the report: %T has no fields", document)
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "{\n  \"formatVersion\": %d,\n", FormatVersion)
+	fmt.Fprintf(&out, "{\n  \"formatVersion\": %d,\n", formatVersion)
 	// encoding/json passes C1 controls and bidirectional overrides through, and
 	// JSON is read in terminals too.
 	for _, r := range fields {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/scenarios"
@@ -51,7 +50,7 @@ func (m *model) keepOneCure() {
 			continue
 		}
 		for _, b := range m.snap.Backends() {
-			if slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return slices.Contains(finding.Hooks, h.HookRef) }) {
+			if slices.ContainsFunc(b.Hooks, brokenBy(finding)) {
 				m.forget(b)
 			}
 		}

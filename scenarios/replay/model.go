@@ -96,15 +96,19 @@ func (m *model) namespaces() []*snapshot.Namespace {
 	return all
 }
 
-// hooksOf lists the hooks that a finding breaks.
+// brokenBy matches the hooks that a finding breaks.
+func brokenBy(finding diagnose.Finding) func(*snapshot.Hook) bool {
+	return func(h *snapshot.Hook) bool { return slices.Contains(finding.Hooks, h.HookRef) }
+}
+
 func (m *model) hooksOf(finding diagnose.Finding) []*snapshot.Hook {
-	return snapshot.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return slices.Contains(finding.Hooks, h.HookRef) })
+	return snapshot.Filter(m.snap.Hooks, brokenBy(finding))
 }
 
 // findingOf returns the first finding about any of the hooks, or an empty one.
 func (m *model) findingOf(hooks ...*snapshot.Hook) diagnose.Finding {
 	for _, finding := range m.findings {
-		if slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool { return slices.Contains(finding.Hooks, h.HookRef) }) {
+		if slices.ContainsFunc(hooks, brokenBy(finding)) {
 			return finding
 		}
 	}
@@ -163,11 +167,7 @@ func (m *model) checkSize() error {
 	if objects > maxObjects || pods > maxObjects {
 		return tooLarge(maxObjects, "objects")
 	}
-	distinct := map[string]bool{}
-	for _, cert := range bundle.Certificates(m.snap) {
-		distinct[string(cert.Raw)] = true
-	}
-	if len(distinct) > maxCerts {
+	if len(bundle.Certificates(m.snap)) > maxCerts {
 		return tooLarge(maxCerts, "certificates")
 	}
 	return nil

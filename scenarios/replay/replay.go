@@ -25,9 +25,6 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-// Label is the label of every replayed scenario.
-const Label = "replay"
-
 // Replay is a captured failure that can be rebuilt any number of times.
 type Replay struct {
 	// whole has every captured fault, and curable those that one cure repairs.
@@ -106,7 +103,7 @@ func (m *model) scenario() scenarios.Scenario {
 	s := scenarios.Scenario{
 		Name:    m.name,
 		Summary: "A capture of " + m.snap.Taken.UTC().Format(time.DateOnly),
-		Labels:  []string{Label},
+		Labels:  []string{"replay"},
 		Alone:   true,
 		Stuck:   slices.ContainsFunc(m.standIns, func(s *standIn) bool { return s.state != serving }),
 		Request: m.request,

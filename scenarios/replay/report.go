@@ -110,7 +110,8 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 		}
 		mustFail := s.finding.Severity == diagnose.Error && !s.hook.FailOpen()
 		settle(ctx, patience, func() bool {
-			said := s.try(ctx, st.Stage, &c.Replayed)
+			var said symptom.Match
+			c.Replayed, said = s.try(ctx, st.Stage)
 			// A certificate for the host of a URL has gained the name of its Service.
 			said.Names = snapshot.Filter(said.Names, func(name string) bool {
 				return slices.Contains(s.captured.Names, name) || !slices.Contains(slices.Collect(maps.Values(st.model.formerHosts)), name)
@@ -128,24 +129,21 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 }
 
 // try makes the request once, and reads the error as a probe would.
-func (s *subject) try(ctx context.Context, stage *scenarios.Stage, text *string) symptom.Match {
+func (s *subject) try(ctx context.Context, stage *scenarios.Stage) (text string, said symptom.Match) {
 	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	switch err := s.request(stage).Try(attempt); {
+	err := s.request(stage).Try(attempt)
+	switch {
 	case err == nil:
-		*text = ""
-		return symptom.Match{}
+		return "", said
 	case attempt.Err() != nil:
-		*text = "no answer in " + attemptTimeout.String()
-		return symptom.Match{}
-	default:
-		*text = err.Error()
+		return "no answer in " + attemptTimeout.String(), said
 	}
-	said, _ := symptom.Parse(*text)
-	if s.hook.API != nil && said.Symptom == "" && !strings.Contains(*text, "could not find") {
+	said, _ = symptom.Parse(err.Error())
+	if s.hook.API != nil && said.Symptom == "" && !strings.Contains(err.Error(), "could not find") {
 		said.Symptom = symptom.DiscoveryFailed
 	}
-	return said
+	return err.Error(), said
 }
 
 // sameFailure compares what failed, and why.
@@ -232,7 +230,7 @@ func (st *staging) compareComplaints(ctx context.Context, patience time.Duration
 		}
 		c := Comparison{Captured: captured.Text}
 		settle(ctx, patience, func() bool {
-			s.try(ctx, st.Stage, new(string))
+			s.try(ctx, st.Stage)
 			snap, err := core.Inspect(ctx, st.Cluster.RESTConfig(), core.Options{Hooks: []string{s.hook.Object}})
 			if err != nil {
 				c.Replayed = err.Error()

@@ -233,12 +233,15 @@ func (st *staging) awaitWorkloads(ctx context.Context) error {
 			return err
 		}
 		// A hook on ConfigMaps must not keep this from the pods that a repair starts.
-		rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fixtures.RootCAConfigMap}}
-		if err := kube.Await(ctx, func(ctx context.Context) error { return st.Client.Get(ctx, rootCA) }); err != nil {
+		if err := kube.Await(ctx, func(ctx context.Context) error { return st.Client.Get(ctx, rootCA(namespace)) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func rootCA(namespace string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fixtures.RootCAConfigMap}}
 }
 
 func (st *staging) createDefinitions(ctx context.Context) error {
@@ -318,8 +321,7 @@ func (st *staging) disturb(ctx context.Context) error {
 	}
 	for _, s := range waiting {
 		if s.state == rootless {
-			rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: fixtures.RootCAConfigMap}}
-			if err := st.Client.Delete(ctx, rootCA); err != nil && !apierrors.IsNotFound(err) {
+			if err := st.Client.Delete(ctx, rootCA(s.Namespace)); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
 		}
