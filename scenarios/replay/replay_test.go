@@ -157,6 +157,18 @@ func TestNothingOfAStrangerRuns(t *testing.T) {
 	}
 }
 
+// Pods that fit no node would not show the fault, nor come up after its repair.
+func TestCaptureBetweenTwoPodsStillWaitsForItsSecret(t *testing.T) {
+	snap := must(bundle.Open(samples + "/missing-cert-secret.bundle"))(t)
+	for _, n := range snap.Namespaces {
+		n.Pods = nil
+	}
+	m := must(New("report", snap))(t).whole
+	if cause, state := m.findings[0].Cause, m.standIns[0].state; cause != diagnose.CertSecretMissing || state != unprovided {
+		t.Errorf("the cause is %s, and the stand-in's state %d; gaps: %q", cause, state, m.gaps)
+	}
+}
+
 func TestOnlyThrowAwayClustersAreUsed(t *testing.T) {
 	snap, _ := swapped(t)
 	r := must(New("report", snap))(t)

@@ -251,13 +251,17 @@ func (m *model) chooseState(s *standIn) {
 	hasStatus := func(match func(snapshot.ContainerStatus) bool) bool {
 		return len(s.pods) > 0 && slices.ContainsFunc(s.pods[0].Statuses, match)
 	}
-	deadlocked := m.findingOf(s.hooks...).Cause == diagnose.SelfDeadlock
+	cause := m.findingOf(s.hooks...).Cause
+	deadlocked := cause == diagnose.SelfDeadlock
 	switch {
 	case s.replicas == 0:
 	case deadlocked && hasNotice(symptom.RootCAMissing):
 		s.state = rootless
 	case deadlocked, s.Blocked != nil && s.Blocked.Hook != "" && s.Blocked.Symptom != symptom.Denied:
 		s.state = refused
+	case len(s.pods) == 0 && (cause == diagnose.CertSecretMissing || cause == diagnose.CertSecretInvalid):
+		// The capture may have fallen between one pod and the next.
+		s.state = unprovided
 	case len(s.pods) == 0:
 		s.state = unschedulable
 		m.gap("what keeps %s from having a pod is not in the bundle, so its stand-in fits no node", s)
