@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -19,21 +18,10 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// FixOptions configures [Fix]. [repair.Options] says more about each field.
+// FixOptions configures [Fix]: what is diagnosed, and how it is repaired.
 type FixOptions struct {
 	Options
-	// DryRun tries each plan as a dry run, and changes nothing.
-	DryRun bool
-	// Timeout bounds the verifying of one repair.
-	Timeout time.Duration
-	// Watch is how long a repair must hold before it counts.
-	Watch time.Duration
-	// StateDir holds the undo records, in place of the user's state directory.
-	StateDir string
-	// Confirm is shown plans before they are applied. When nil, all are applied.
-	Confirm func(ctx context.Context, findings []diagnose.Finding) (bool, error)
-	// Progress, if set, is told what is being done.
-	Progress func(message string)
+	repair.Settings
 }
 
 // Fix repairs what it safely can, and verifies each repair. A repair that fails
@@ -43,10 +31,7 @@ func Fix(ctx context.Context, config *rest.Config, options FixOptions) (*repair.
 		return nil, errors.New("a repair cannot be verified without probes")
 	}
 	d := &diagnoser{config: config, options: options.Options, unusable: map[string]error{}}
-	return repair.Fix(ctx, config, repair.Options{
-		Diagnose: d.diagnose, Avoid: d.avoid, Hooks: options.Hooks, DryRun: options.DryRun, Timeout: options.Timeout, Watch: options.Watch,
-		StateDir: options.StateDir, Confirm: options.Confirm, Progress: options.Progress,
-	})
+	return repair.Fix(ctx, config, repair.Options{Diagnose: d.diagnose, Avoid: d.avoid, Hooks: options.Hooks, Settings: options.Settings})
 }
 
 // UndoOptions configures [Undo].

@@ -59,7 +59,7 @@ func (t *trial) cure(ctx context.Context) error {
 }
 
 func (t *trial) runFix(ctx context.Context, answers plan.Answers) (err error) {
-	options := core.FixOptions{Options: t.options(), Timeout: t.timeout, StateDir: t.stateDir}
+	options := core.FixOptions{Options: t.options(), Settings: repair.Settings{Timeout: t.timeout, StateDir: t.stateDir}}
 	options.Answers = answers
 	t.outcome, err = t.fix(ctx, t.cluster.RESTConfig(), options)
 	return err

@@ -36,6 +36,11 @@ type Options struct {
 	Avoid func(object plan.Object, why error)
 	// Hooks narrows the fix. A hook that blocks their repair is added to them.
 	Hooks []string
+	Settings
+}
+
+// Settings are the options that have nothing to do with diagnosis.
+type Settings struct {
 	// DryRun tries each plan as a dry run, and writes to neither cluster nor disk.
 	DryRun bool
 	// Timeout bounds the verifying of one repair. Zero means [DefaultTimeout].

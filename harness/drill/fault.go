@@ -83,7 +83,7 @@ func refused(err error) bool {
 
 // fix runs a plain fix, with no answers and no consent, and completes the check.
 func (s *site) fix(ctx context.Context, check *Check, seen *view) error {
-	outcome, err := core.Fix(ctx, s.cluster.RESTConfig(), core.FixOptions{Timeout: s.timeout, StateDir: s.scratch})
+	outcome, err := core.Fix(ctx, s.cluster.RESTConfig(), core.FixOptions{Settings: repair.Settings{Timeout: s.timeout, StateDir: s.scratch}})
 	if err != nil {
 		return fmt.Errorf("fix %s after %s: %w", check.Backend, check.Name, err)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
@@ -71,7 +72,7 @@ func TestInstalls(t *testing.T) {
 				must(t, kube.Await(ctx, shows))
 
 				state := t.TempDir()
-				outcome, err := core.Fix(ctx, cluster.RESTConfig(), core.FixOptions{Options: options, StateDir: state, Timeout: 2 * time.Minute})
+				outcome, err := core.Fix(ctx, cluster.RESTConfig(), core.FixOptions{Options: options, Settings: repair.Settings{StateDir: state, Timeout: 2 * time.Minute}})
 				must(t, err)
 				if len(outcome.Findings) > 0 {
 					t.Fatalf("after %+v:\n%s", outcome.Attempts, report.Text{}.Result(&outcome.Result))

@@ -129,9 +129,7 @@ func breakOne(t *testing.T, c *cluster, sc scenarios.Scenario, seed int64) *brok
 	b.Expect(err).NotTo(HaveOccurred())
 	b.options = core.FixOptions{
 		Options:  core.Options{Hooks: b.stage.Hooks(), Answers: b.stage.Cure().Answers},
-		StateDir: t.TempDir(),
-		Timeout:  patience / 3,
-		Progress: func(message string) { t.Log(message) },
+		Settings: repair.Settings{StateDir: t.TempDir(), Timeout: patience / 3, Progress: func(message string) { t.Log(message) }},
 	}
 	return b
 }

@@ -45,7 +45,7 @@ func newScript(t *testing.T) *script {
 	t.Parallel()
 	s := &script{t: t, namespace: "script-" + rand.String(8)}
 	s.ctx, s.WithT = begin(t)
-	s.options = repair.Options{Diagnose: s.diagnose, StateDir: t.TempDir()}
+	s.options = repair.Options{Diagnose: s.diagnose, Settings: repair.Settings{StateDir: t.TempDir()}}
 	s.create("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
 	return s
 }

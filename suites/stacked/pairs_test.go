@@ -12,6 +12,7 @@ import (
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/harness"
@@ -88,7 +89,7 @@ func testPairs(t *testing.T, cluster harness.Cluster) {
 			g.Expect(err).NotTo(HaveOccurred())
 
 			options := core.Options{Hooks: stage.Hooks(), Answers: p.answers(stage)}
-			outcome, err := core.Fix(t.Context(), cluster.RESTConfig(), core.FixOptions{Options: options, StateDir: t.TempDir()})
+			outcome, err := core.Fix(t.Context(), cluster.RESTConfig(), core.FixOptions{Options: options, Settings: repair.Settings{StateDir: t.TempDir()}})
 			g.Expect(err).NotTo(HaveOccurred())
 			for _, attempt := range outcome.Attempts {
 				t.Log(attempt.Finding.Cause, attempt.Status, attempt.Finding.Plan.Summary, attempt.Detail)

@@ -158,7 +158,7 @@ func (o *operator) awaitHealthy(t *testing.T) {
 
 func (o *operator) fix(t *testing.T, answers plan.Answers) *repair.Outcome {
 	t.Helper()
-	options := core.FixOptions{Options: o.options(), StateDir: t.TempDir(), Progress: func(line string) { t.Log(line) }}
+	options := core.FixOptions{Options: o.options(), Settings: repair.Settings{StateDir: t.TempDir(), Progress: func(line string) { t.Log(line) }}}
 	options.Answers = answers
 	outcome, err := core.Fix(t.Context(), o.cluster.RESTConfig(), options)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())

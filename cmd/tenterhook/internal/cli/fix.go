@@ -46,7 +46,7 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		Args:    atMost(0),
 	}
 	conn, format, scope, asker := connectionFlags(cmd), outputFlag(cmd), scopeFlags(cmd), a.yesFlag(cmd)
-	options := core.FixOptions{Watch: revertWatch, Progress: a.progress.say}
+	options := core.FixOptions{Settings: repair.Settings{Watch: revertWatch, Progress: a.progress.say}}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plans and try them as dry runs; change nothing")
 	flags.DurationVar(&options.Timeout, "timeout", repair.DefaultTimeout, "`duration` within which a repair must work")
