@@ -65,8 +65,9 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 	if err := a.leftovers(ctx); err != nil {
 		return reversal, err
 	}
-	for _, e := range entries {
-		e.Hooks = ours // Should we be interrupted, the entries that are left know them all.
+	if len(entries) > 0 {
+		// Should we be interrupted, the entry that goes last knows them all.
+		undoOrder(entries)[len(entries)-1].Hooks = ours
 	}
 	if reversal.Kept, err = a.takeBack(ctx, entries, ours, true, DefaultTimeout); err != nil {
 		return reversal, fmt.Errorf("%w; run undo again to finish", err)
