@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/lipgloss/v2"
+
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -77,10 +79,13 @@ func (t Text) account(f diagnose.Finding) string {
 
 func (t Text) headline(mark string, f diagnose.Finding, aside string) string {
 	line := mark + " " + t.Bold(string(f.Cause)) + "   " + Safe(f.Backend)
-	if aside != "" {
-		line += "   " + t.Dim(aside)
+	switch {
+	case aside == "":
+		return line + "\n"
+	case t.Width > 0 && lipgloss.Width(line+"   "+Safe(aside)) > t.Width:
+		return line + "\n" + t.Wrap(2, aside)
 	}
-	return line + "\n"
+	return line + "   " + t.Dim(aside) + "\n"
 }
 
 // maxHooks bounds the list for an operator with dozens of CRDs. JSON has them all.

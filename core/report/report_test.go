@@ -198,3 +198,10 @@ func TestJSONHasAVersionAndNoNull(t *testing.T) {
 		}
 	}
 }
+
+func TestALongHeadlineBreaksBeforeItsImpact(t *testing.T) {
+	got := report.Text{Width: 40}.Finding(diagnose.Finding{Cause: diagnose.SwappedImage, Backend: "serving/webhook", Impact: "blocks creating 10 kinds"})
+	if want := "✗ swapped-image   serving/webhook\n  blocks creating 10 kinds\n\n"; !strings.HasPrefix(got, want) {
+		t.Errorf("got\n%s\nwant it to start with\n%s", got, want)
+	}
+}
