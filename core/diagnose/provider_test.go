@@ -88,7 +88,7 @@ func TestRepairsGoThroughTheOwner(t *testing.T) {
 		"a Certificate for something else is left alone": {
 			func(in *install) { withCertificate(in, "gate-id", "site", "example.com"); withoutSecret(in) },
 			[]string{
-				"create Issuer shop/gate-id-2 spec.selfSigned", "create Certificate shop/gate-id-2 spec",
+				"create Issuer shop/gate-id-2-self-signed spec.selfSigned", "create Certificate shop/gate-id-2 spec",
 				"patch ValidatingWebhookConfiguration gate " + injection, restart,
 			},
 		},

@@ -198,13 +198,14 @@ func (q *inquiry) handToCertManager() plan.Plan {
 	for q.Namespace.Issuance(meta.Name) != nil {
 		meta.Name += "-2"
 	}
+	issuer := snapshot.Meta{Namespace: meta.Namespace, Name: meta.Name + "-self-signed"}
 	var c changes
-	c.write(plan.Create, issuanceObject("Issuer", meta), plan.Edit{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}})
+	c.write(plan.Create, issuanceObject("Issuer", issuer), plan.Edit{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}})
 	c.write(plan.Create, issuanceObject("Certificate", meta), plan.Edit{Path: plan.Field("spec"), To: map[string]any{
 		"secretName": s.Name,
 		"commonName": q.Ref.Name,
 		"dnsNames":   q.hostsFor(s, workloads),
-		"issuerRef":  map[string]any{"kind": "Issuer", "name": meta.Name},
+		"issuerRef":  map[string]any{"kind": "Issuer", "name": issuer.Name},
 	}})
 	injectFrom(&c, q.dependents(workloads), meta)
 	p := q.thenRestart(c, workloads, fmt.Sprintf("have cert-manager fill Secret %s and the caBundle,", s.Name))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -169,14 +168,14 @@ func (j *job) patienceWith(finding diagnose.Finding, rolling bool) time.Duration
 	case j.applied && is(j.Finding.Cause):
 		// Mounts, owners and back-offs can take minutes to catch up.
 		return never
-	case rolling && !is(diagnose.SelfDeadlock, diagnose.CertSecretMissing, diagnose.CertSecretInvalid):
+	case rolling && !is(diagnose.SelfDeadlock) && !lacksCertificate(finding):
 		// Old pods and new ones disagree. Only what stops the new ones counts.
 		return never
 	case is(diagnose.BackendStarting, diagnose.BackendDown) && !finding.Plan.Ready():
 		return never
 	case is(diagnose.Unexplained, diagnose.NotListening, diagnose.UnreachableFromAPIServer, diagnose.NetworkPolicy):
 		return propagation
-	case j.delegates() && is(diagnose.CertSecretMissing, diagnose.CertSecretInvalid, diagnose.CABundleMissing, diagnose.CABundleStale):
+	case j.delegates() && (lacksCertificate(finding) || is(diagnose.CABundleMissing, diagnose.CABundleStale)):
 		return propagation
 	default:
 		return settle
@@ -187,9 +186,12 @@ func (j *job) patienceWith(finding diagnose.Finding, rolling bool) time.Duration
 // certificate: it empties or deletes a Secret, or writes a custom resource.
 func (j *job) delegates() bool {
 	return j.Finding.Plan.Issue == nil && slices.ContainsFunc(j.Finding.Plan.Changes, func(c plan.Change) bool {
-		group := c.Object.Resource().Group
-		return isSecret(c.Object) || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+		return isSecret(c.Object) || isCustom(c.Object)
 	})
+}
+
+func lacksCertificate(finding diagnose.Finding) bool {
+	return finding.Cause == diagnose.CertSecretMissing || finding.Cause == diagnose.CertSecretInvalid
 }
 
 // heldUpBy names another backend's webhook that refuses the job's new pods.
@@ -220,6 +222,9 @@ func (f *fixer) verify(ctx context.Context, j *job) {
 		f.rollBack(ctx, j)
 	case s.finding != nil && s.finding.Severity == diagnose.Error && j.Finding.Severity == diagnose.Warning && !s.finding.Plan.Ready():
 		j.end(RolledBack, "the hook worked before, and then failed with %s", s.finding.Cause)
+		f.rollBack(ctx, j)
+	case s.finding != nil && j.delegates() && lacksCertificate(*s.finding) && !lacksCertificate(j.Finding) && !s.finding.Plan.Ready():
+		j.end(RolledBack, "the Secret's owner issued no new certificate")
 		f.rollBack(ctx, j)
 	case s.finding != nil && (s.awaited == "" || j.patienceWith(*s.finding, true) != never):
 		j.end(Progressed, "that cause is gone, and %s shows behind it", s.finding.Cause)

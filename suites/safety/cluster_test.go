@@ -26,6 +26,7 @@ import (
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 // patience bounds a case on a busy machine. No passing case waits for it.
@@ -85,7 +86,7 @@ func start(ctx context.Context, flags map[string]string) (_ *cluster, err error)
 	if err := os.WriteFile(all["audit-policy-file"], []byte(auditPolicy), 0o600); err != nil {
 		return nil, err
 	}
-	started, err := local.Backend{}.Start(ctx, harness.ClusterSpec{Kubernetes: harness.DefaultKubernetes, APIServerFlags: all})
+	started, err := local.Backend{}.Start(ctx, harness.ClusterSpec{Kubernetes: undertest.Kubernetes(), APIServerFlags: all})
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +116,7 @@ func private(t *testing.T, flags map[string]string) *cluster {
 
 // begin returns what a case asserts with, and its deadline.
 func begin(t *testing.T) (context.Context, *WithT) {
+	undertest.Kubernetes() // TestMain has read it where the test cache does not see.
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx, NewWithT(t)

@@ -75,6 +75,26 @@ func TestStopgapIsIssuedWhereCertManagerIsOfNoUse(t *testing.T) {
 		writes := stopgap(b, "no controller")
 		b.Expect(writes[:2]).To(HaveExactElements(MatchRegexp("^POST .*/issuers$"), MatchRegexp("^DELETE .*/issuers/")), "the hand-over went on")
 	})
+	t.Run("the Secret that it owns is not issued again", func(t *testing.T) {
+		t.Parallel()
+		expired := scenarios.ExpiredCert
+		expired.Fixture.CertKey, expired.Fixture.KeyKey = corev1.TLSCertKey, corev1.TLSPrivateKeyKey
+		b := breakOne(t, c, expired, 3)
+		app := b.stage.Fixture.App
+		c.create(b.ctx, b.WithT, "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {namespace: "+app.Namespace+", name: owner}, "+
+			"spec: {secretName: "+app.Secret+", dnsNames: ["+app.Host()+"], issuerRef: {name: any}}}")
+		secret := b.stage.Fixture.Secret.DeepCopy()
+		b.Expect(c.client.Get(b.ctx, secret)).To(Succeed())
+		before := secret.DeepCopy()
+
+		outcome, err := core.Fix(b.ctx, c.RESTConfig(), b.options)
+		b.Expect(err).NotTo(HaveOccurred())
+		b.Expect(outcome.Attempts).To(HaveExactElements(And(
+			HaveField("Finding.Plan.Summary", HavePrefix("delete Secret")), HaveField("Status", repair.RolledBack),
+		)))
+		b.Expect(c.client.Get(b.ctx, secret)).To(Succeed())
+		b.Expect(secret.Data).To(Equal(before.Data))
+	})
 	t.Run("another Issuer has the name", func(t *testing.T) {
 		b, issuer := handOver(t, 2)
 		c.create(b.ctx, b.WithT, "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {namespace: "+issuer.Namespace+", name: "+issuer.Name+"}, spec: {ca: {secretName: theirs}}}")
