@@ -58,7 +58,7 @@ type job struct {
 }
 
 func (u *user) start(args ...string) *job {
-	if args[0] != "down" {
+	if args[0] == "run" || args[0] == "up" {
 		args = append(args, "--backend", backend())
 	}
 	dir := u.t.TempDir()
@@ -221,6 +221,34 @@ func TestDownRemovesWhatSIGKILLLeft(t *testing.T) {
 		t.Errorf("down said %q", out)
 	}
 	u.nothingIsLeft()
+}
+
+func TestAFixThatIsKilledCanBeFinishedAndUndone(t *testing.T) {
+	u := newUser(t)
+	u.start("up", "cn-only-cert", "--detach", "--kubeconfig-out", "k").exits(0)
+	j := u.start("fix", "--kubeconfig", "k", "--yes")
+	// Each write is on record before it is made.
+	j.reaches(func(*job) bool {
+		records, _ := filepath.Glob(filepath.Join(u.home, ".local", "state", "tenterhook", "*", "undo-*.json")) // The pattern is well formed.
+		return len(records) > 0
+	})
+	check(t, j.Process.Kill())
+	if j.Wait() == nil {
+		t.Skip("this process was starved for so long that the fix ended first")
+	}
+
+	u.start("fix", "--kubeconfig", "k", "--yes").exits(0)
+	u.start("undo", "--kubeconfig", "k", "--yes").exits(0)
+	if out := u.start("undo", "--kubeconfig", "k", "--yes").exits(0); strings.Contains(out, "undone") {
+		t.Errorf("one undo did not reverse both runs:\n%s", out)
+	}
+	u.await(func() error {
+		j := u.start("diagnose", "--kubeconfig", "k")
+		if err := j.Wait(); !printed("✗ cert-no-san")(j) {
+			return fmt.Errorf("the fault is not back (%w):\n%s", err, read(j.stdout))
+		}
+		return nil
+	})
 }
 
 func TestKillingTheCallerEndsAClusterNotYetDetached(t *testing.T) {
