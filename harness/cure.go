@@ -37,12 +37,9 @@ func (t *trial) cure(ctx context.Context) error {
 	if err := t.runFix(ctx, cure.Answers); err != nil {
 		return err
 	}
-	var done []string
-	for _, attempt := range t.outcome.Attempts {
-		if attempt.Status != repair.Repaired && attempt.Status != repair.Progressed {
-			return fmt.Errorf("the repair of %s ended as %s: %s", attempt.Finding.Cause, attempt.Status, attempt.Detail)
-		}
-		done = append(done, attempt.Finding.Plan.Summary)
+	done, failed := t.outcome.Account()
+	if len(failed) > 0 {
+		return errors.New(failed[0])
 	}
 	if len(done) == 0 {
 		return errors.New("fix attempted no repair")

@@ -4,6 +4,7 @@
 package repair
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -36,6 +37,18 @@ func (o *Outcome) Faulty() bool {
 
 // Unproven reports whether a check of the cluster or of a repair could not be made.
 func (o *Outcome) Unproven() bool { return o.Incomplete() || o.has(Unverified) }
+
+// Account gives the summary of each plan that helped, and the end of each other.
+func (o *Outcome) Account() (helped, others []string) {
+	for _, a := range o.Attempts {
+		if a.Status == Repaired || a.Status == Progressed {
+			helped = append(helped, a.Finding.Plan.Summary)
+		} else {
+			others = append(others, fmt.Sprintf("the repair of %s ended as %s: %s", a.Finding.Cause, a.Status, a.Detail))
+		}
+	}
+	return helped, others
+}
 
 func (o *Outcome) has(statuses ...Status) bool {
 	return slices.ContainsFunc(o.Attempts, func(a Attempt) bool { return slices.Contains(statuses, a.Status) })

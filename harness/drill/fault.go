@@ -87,13 +87,8 @@ func (s *site) fix(ctx context.Context, check *Check, seen *view) error {
 	if err != nil {
 		return fmt.Errorf("fix %s after %s: %w", check.Backend, check.Name, err)
 	}
-	var done, failed []string
+	done, failed := outcome.Account()
 	for _, attempt := range outcome.Attempts {
-		if attempt.Status == repair.Repaired || attempt.Status == repair.Progressed {
-			done = append(done, attempt.Finding.Plan.Summary)
-		} else {
-			failed = append(failed, fmt.Sprintf("the repair of %s ended as %s: %s", attempt.Finding.Cause, attempt.Status, attempt.Detail))
-		}
 		s.marked = s.marked || !restores(attempt.Finding)
 	}
 	check.Repair = strings.Join(done, "; then ")

@@ -17,9 +17,9 @@ import (
 
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
-	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/harness/local/internal/binaries"
 	"github.com/tenterhook/tenterhook/internal/rundir"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 // ownerVariable makes the test program a cluster's owner, for a test to kill.

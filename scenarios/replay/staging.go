@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
-	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/scenarios"
@@ -188,7 +187,7 @@ func (st *staging) createWorkloads(ctx context.Context) error {
 	return nil
 }
 
-func isReady(pod corev1.Pod) bool { return hasCondition(pod, corev1.PodReady, corev1.ConditionTrue) }
+func isReady(pod corev1.Pod) bool { return kube.Ready(&pod) }
 
 func hasCondition(pod corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
@@ -241,7 +240,7 @@ func (st *staging) awaitWorkloads(ctx context.Context) error {
 }
 
 func rootCA(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fixtures.RootCAConfigMap}}
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: snapshot.RootCA}}
 }
 
 func (st *staging) createDefinitions(ctx context.Context) error {

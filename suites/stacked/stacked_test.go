@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/local"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 var (
@@ -16,7 +17,7 @@ var (
 )
 
 func TestStacked(t *testing.T) {
-	cluster := harnesstest.Cluster(t, local.Backend{}, "")
+	cluster := harnesstest.Cluster(t, local.Backend{}, undertest.Kubernetes())
 	// This goes first, since it counts every finding in the cluster.
 	t.Run("crowd", func(t *testing.T) { testCrowd(t, cluster) })
 	t.Run("pair", func(t *testing.T) { testPairs(t, cluster) })
