@@ -9,6 +9,10 @@ import (
 // DefaultKubernetes is the version that runs when none is asked for.
 const DefaultKubernetes = "1.34.3"
 
+// UnsupportedImage is the reason for which a container waits on a back end that
+// runs only the fixture images.
+const UnsupportedImage = "UnsupportedImage"
+
 // Backend makes clusters. Packages local, kind and existing each have one.
 type Backend interface {
 	// Name is the back end's name on the command line.

@@ -15,6 +15,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -213,6 +214,9 @@ func (r *run) renew(ctx context.Context) error {
 func (r *run) record(ctx context.Context, check Check) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(check.Pods, func(pod string) bool { return strings.Contains(pod, harness.UnsupportedImage) }); i >= 0 {
+		return fmt.Errorf("the %s back end cannot judge this release: %s; use --backend kind", r.Backend.Name(), check.Pods[i])
 	}
 	var err error
 	if check.Fails && check.Artifacts == "" {

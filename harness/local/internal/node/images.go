@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/harness"
 )
 
 const (
@@ -38,8 +39,8 @@ func (w *worker) foreign(c *container) bool {
 		return false
 	}
 	message := fmt.Sprintf("The local back end runs only tenterhook's fixture images; use --backend kind to run %q", c.spec.Image)
-	c.wait("UnsupportedImage", message)
-	w.complain(w.node.kubelet, w.subject(c), "UnsupportedImage", message)
+	c.wait(harness.UnsupportedImage, message)
+	w.complain(w.node.kubelet, w.subject(c), harness.UnsupportedImage, message)
 	return true
 }
 
