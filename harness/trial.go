@@ -95,8 +95,14 @@ func (t *trial) step(ctx context.Context, step Step) (err error) {
 		// A fix that waits out its own timeout must be left to roll back and say so.
 		timeout *= 3
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s have passed", timeout))
+	late := fmt.Errorf("the step's timeout of %s has passed", timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
 	defer cancel()
+	defer func() {
+		if err != nil && errors.Is(context.Cause(ctx), late) && !errors.Is(err, late) {
+			err = fmt.Errorf("%w (gave up: %w)", err, late)
+		}
+	}()
 
 	switch step {
 	case StepInstall:

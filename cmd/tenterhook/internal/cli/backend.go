@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/existing"
@@ -76,6 +77,9 @@ func backendFlags(cmd *cobra.Command, backends ...string) *backendOptions {
 func (o *backendOptions) backend(ctx context.Context) (harness.Backend, error) {
 	for _, name := range slices.Sorted(maps.Keys(o.owners)) {
 		if owner := o.owners[name]; owner != *o.name && o.cmd.Flags().Changed(name) {
+			if name == clientcmd.RecommendedConfigPathFlag && o.cmd.Flags().Lookup("kubeconfig-out") != nil {
+				return nil, errors.New("--kubeconfig is for the existing back end; to get the new cluster's, use --kubeconfig-out")
+			}
 			return nil, fmt.Errorf("--%s is for the %s back end; add --backend %[2]s, or leave it out", name, owner)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/bundle"
@@ -42,6 +43,13 @@ what it holds; read it before you send it.`,
 	}
 	conn, format, options := connectionFlags(cmd), outputFlag(cmd), scopeFlags(cmd)
 	out := cmd.Flags().String("out", "", "write the bundle to this `file`, or to standard output for -")
+
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "output" {
+			err = fmt.Errorf("%w; the file to write is --out", err)
+		}
+		return usageError(cmd, err)
+	})
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *out == "" {

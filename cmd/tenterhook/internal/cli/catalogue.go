@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +14,13 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios/replay"
 )
 
+var looksLikeVersion = regexp.MustCompile(`^(v?1(\.\d+){1,2}|latest)$`)
+
 // scenarioFor is the one place where an argument becomes a scenario.
 func scenarioFor(arg string) (scenarios.Scenario, error) {
+	if _, err := os.Stat(arg); err != nil && looksLikeVersion.MatchString(arg) {
+		return scenarios.Scenario{}, fmt.Errorf("%s is no scenario; give versions to --kubernetes with commas, as in 1.33,1.34", arg)
+	}
 	if meansBundle(arg) {
 		return replay.Scenario(arg)
 	}

@@ -92,12 +92,18 @@ func (a *app) conclude(ctx context.Context, err error) exitStatus {
 	case errors.As(err, &status):
 		return status
 	case errors.Is(err, syscall.EPIPE):
-	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		fmt.Fprintln(a.ErrOut, "tenterhook: interrupted")
 	default:
-		fmt.Fprintln(a.ErrOut, "tenterhook:", oneLine(err.Error()))
+		fmt.Fprintln(a.ErrOut, "tenterhook:", oneLine(wording(ctx, err)))
 	}
 	return errIncomplete
+}
+
+// wording is an error's text, unless it is only the echo of an interruption.
+func wording(ctx context.Context, err error) string {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return "interrupted"
+	}
+	return err.Error()
 }
 
 // oneLine folds joined errors and quoted output into a line fit for a terminal.

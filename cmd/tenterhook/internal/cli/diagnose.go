@@ -35,7 +35,12 @@ with each backend and sends dry runs. What it may not check, it says.`,
   # Before an install, with no cluster
   helm template chart -n prod --include-crds | tenterhook diagnose -f - -n prod`,
 		GroupID: groupCluster,
-		Args:    atMost(0),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageError(cmd, fmt.Errorf("unexpected argument %q; name a file with -f, or a hook with --hook", args[0]))
+			}
+			return nil
+		},
 	}
 	conn, format, options := connectionFlags(cmd), outputFlag(cmd, formatSARIF), scopeFlags(cmd)
 	files := fileFlags(cmd, conn)

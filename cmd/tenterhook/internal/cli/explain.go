@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/explain"
 	"github.com/tenterhook/tenterhook/core/report"
@@ -75,11 +76,14 @@ func (a *app) explain(ctx context.Context, args []string) (*explain.Explanation,
 	default:
 		text = strings.NewReader(strings.Join(args, " "))
 	}
-	buffered := bufio.NewReader(text)
-	if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
-		return nil, errors.New("the text is empty; to pipe a command's errors, put 2>&1 before the |")
-	} else if err != nil {
+	buffered := bufio.NewReaderSize(text, bundle.SniffSize)
+	switch start, err := buffered.Peek(bundle.SniffSize); {
+	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
+	case len(start) == 0:
+		return nil, errors.New("the text is empty; to pipe a command's errors, put 2>&1 before the |")
+	case bundle.Is(start):
+		return nil, errors.New("this is a bundle, which holds the evidence for the cause itself; give it to 'tenterhook diagnose -f'")
 	}
 	result, err := explain.Read(buffered)
 	if ctx.Err() != nil {

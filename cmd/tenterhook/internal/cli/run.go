@@ -131,7 +131,7 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 	o.progress.clear()
 	document.Results = results
 	if err != nil {
-		document.Error = err.Error()
+		document.Error = wording(ctx, err)
 	}
 	if ctx.Err() != nil {
 		document.Kept = nil
