@@ -58,15 +58,24 @@ var (
 	fileName   = regexp.MustCompile(`^[\w.-]+$`)
 	fileFlag   = regexp.MustCompile(`(?i)(cert|crt|key).?(file|name|filename)$`)
 	fileValue  = regexp.MustCompile(`\.(crt|cert|key|pem)$`)
+	reference  = regexp.MustCompile(`\$\([^)]+\)`)
 )
 
-func (s *PodSpec) addMounts(volumes []corev1.Volume, mounts []corev1.VolumeMount, settings []setting) {
+func (s *PodSpec) addMounts(volumes []corev1.Volume, container *corev1.Container, settings []setting) {
+	settings = expanded(settings, container.Env)
 	for _, volume := range volumes {
-		places := Filter(mounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
 		add := func(mount Mount, items []corev1.KeyToPath) {
-			if len(places) > 0 && s.Mount(mount.Secret) == nil {
-				mount.Volume = volume.Name
-				s.Mounts = append(s.Mounts, describeMount(mount, items, places, settings))
+			mount.Volume = volume.Name
+			for _, place := range Filter(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }) {
+				one := describeMount(mount, items, place, settings)
+				if len(items) > 0 && len(one.Keys) == 0 {
+					continue // Its subPath leads to another source's file.
+				}
+				if known := s.Mount(mount.Secret); known != nil {
+					*known = merged(*known, one)
+				} else {
+					s.Mounts = append(s.Mounts, one)
+				}
 			}
 		}
 		if secret := volume.Secret; secret != nil {
@@ -82,9 +91,38 @@ func (s *PodSpec) addMounts(volumes []corev1.Volume, mounts []corev1.VolumeMount
 	}
 }
 
-func describeMount(mount Mount, items []corev1.KeyToPath, places []corev1.VolumeMount, settings []setting) Mount {
-	mount.Dir = path.Clean(places[0].MountPath)
-	files := filesOf(items, places)
+// expanded fills in each $(NAME) whose value is in the spec.
+func expanded(settings []setting, env []corev1.EnvVar) []setting {
+	values := map[string]string{}
+	for _, variable := range env {
+		values["$("+variable.Name+")"] = variable.Value
+	}
+	settings = slices.Clone(settings)
+	for i := range settings {
+		settings[i].value = reference.ReplaceAllStringFunc(settings[i].value, func(ref string) string { return cmp.Or(values[ref], ref) })
+	}
+	return settings
+}
+
+// merged joins two places of one Secret. The likelier to hold the serving
+// certificate speaks for both.
+func merged(m, other Mount) Mount {
+	if other.Purpose > m.Purpose || other.Purpose == m.Purpose && len(m.Keys) > 0 && m.CertKey == "" {
+		m, other = other, m
+	}
+	if !otherUses.MatchString(other.Volume + " " + other.Dir) {
+		m.CertKey, m.KeyKey = cmp.Or(m.CertKey, other.CertKey), cmp.Or(m.KeyKey, other.KeyKey)
+	}
+	if len(m.Keys) > 0 {
+		m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Keys, other.Keys))))
+	}
+	m.Optional = m.Optional && other.Optional
+	return m
+}
+
+func describeMount(mount Mount, items []corev1.KeyToPath, place corev1.VolumeMount, settings []setting) Mount {
+	mount.Dir = path.Clean(place.MountPath)
+	files := filesOf(items, place)
 	for _, f := range files {
 		mount.Keys = append(mount.Keys, f.key)
 		mount.Dir = path.Dir(f.path)
@@ -111,7 +149,7 @@ func describeMount(mount Mount, items []corev1.KeyToPath, places []corev1.Volume
 		inside := path.Dir(value) == mount.Dir
 		given = given || tlsWords.MatchString(setting.Name) && (inside || value == mount.Dir || strings.HasPrefix(mount.Dir, value+"/"))
 		bare := fileName.MatchString(value) && (fileValue.MatchString(value) || fileFlag.MatchString(setting.Name))
-		if inside || bare {
+		if inside && !reference.MatchString(value) || bare {
 			mount.assign(setting.Name, keyOf(value))
 		}
 	}
@@ -156,16 +194,14 @@ type file struct{ key, path string }
 
 // filesOf follows items and subPaths. It is empty when every key is mounted
 // under its own name.
-func filesOf(items []corev1.KeyToPath, places []corev1.VolumeMount) []file {
+func filesOf(items []corev1.KeyToPath, place corev1.VolumeMount) []file {
+	if len(items) == 0 && place.SubPath != "" {
+		return []file{{place.SubPath, path.Clean(place.MountPath)}}
+	}
 	var files []file
-	for _, place := range places {
-		if len(items) == 0 && place.SubPath != "" {
-			files = append(files, file{place.SubPath, path.Clean(place.MountPath)})
-		}
-		for _, item := range items {
-			if place.SubPath == "" || item.Path == place.SubPath || strings.HasPrefix(item.Path, place.SubPath+"/") {
-				files = append(files, file{item.Key, path.Join(place.MountPath, strings.TrimPrefix(item.Path, place.SubPath))})
-			}
+	for _, item := range items {
+		if place.SubPath == "" || item.Path == place.SubPath || strings.HasPrefix(item.Path, place.SubPath+"/") {
+			files = append(files, file{item.Key, path.Join(place.MountPath, strings.TrimPrefix(item.Path, place.SubPath))})
 		}
 	}
 	return files

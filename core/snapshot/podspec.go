@@ -142,7 +142,7 @@ func podSpecOf(spec *corev1.PodSpec) PodSpec {
 		for _, setting := range settings {
 			kept.words = append(kept.words, setting.value)
 		}
-		kept.addMounts(spec.Volumes, container.VolumeMounts, settings)
+		kept.addMounts(spec.Volumes, &container, settings)
 		if security := container.SecurityContext; security != nil && security.Capabilities != nil {
 			kept.NetAdmin = kept.NetAdmin || slices.Contains(security.Capabilities.Add, "NET_ADMIN")
 		}

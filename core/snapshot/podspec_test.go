@@ -56,6 +56,24 @@ func TestMountsAreReadAsTheProgramWould(t *testing.T) {
 			`args: [--cert-dir=/x], volumeMounts: [{name: v, mountPath: /x/tls.crt, subPath: a}, {name: v, mountPath: /x/tls.key, subPath: b}]`,
 			`secret: {secretName: s}`, want{ForServing, "a", "b"},
 		},
+		"one source for each file": {
+			`args: [--cert-dir=/x], volumeMounts: [{name: v, mountPath: /x}]`,
+			`projected: {sources: [{secret: {name: s, items: [{key: a, path: tls.crt}]}}, {secret: {name: s, items: [{key: b, path: tls.key}]}}]}`,
+			want{ForServing, "a", "b"},
+		},
+		"a sidecar that takes the CA comes first": {
+			`volumeMounts: [{name: v, mountPath: /etc/ca/ca.crt, subPath: ca.crt}]}, ` +
+				`{name: d, args: [--tls-cert=/x/a, --tls-key=/x/b], volumeMounts: [{name: v, mountPath: /x}]`,
+			`secret: {secretName: s}`, want{ForServing, "a", "b"},
+		},
+		"a client's pair in the same Secret": {
+			`args: [--cert-dir=/x], volumeMounts: [{name: v, mountPath: /client/tls.crt, subPath: a}, {name: v, mountPath: /x}]`,
+			`secret: {secretName: s}`, want{purpose: ForServing},
+		},
+		"references to variables": {
+			`args: ["--tls-cert=$(D)/$(NAME).crt", "--tls-key=/x/$(UNKNOWN).key"], env: [{name: D, value: /x}, {name: NAME, value: a}], volumeMounts: [{name: v, mountPath: /x}]`,
+			`secret: {secretName: s}`, want{ForServing, "a.crt", ""},
+		},
 		"metrics certificate": {
 			`args: [--metrics-cert-path=/tmp/metrics-certs], volumeMounts: [{name: v, mountPath: /tmp/metrics-certs}]`,
 			`secret: {secretName: metrics-server-cert}`, want{purpose: ForOthers},

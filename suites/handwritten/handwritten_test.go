@@ -41,6 +41,7 @@ var installs = map[string]diagnose.ID{
 	"guards-all":    diagnose.SelfDeadlock,
 	"guards-itself": diagnose.CertNameMismatch,
 	"two-services":  diagnose.CertNameMismatch,
+	"mounted-twice": diagnose.CertSecretMissing,
 	"no-account":    diagnose.SelfDeadlock,
 }
 
