@@ -34,6 +34,8 @@ func (q *inquiry) reissue() plan.Plan {
 	case s.chain != nil && current(s.chain[0], q.snap.Taken) && q.forUs(s.chain[0]) && len(q.outsideNames(s.chain[0])) > 0:
 		return byHand("have its issuer renew the certificate in Secret %s, and put that CA in the caBundle: clients of %s would not trust one of ours",
 			s.Name, list(q.outsideNames(s.chain[0])))
+	case s.split:
+		return byHand("put a new certificate for %s into %s of Secret %s, and its key where the program reads that", q.Host, s.certKey, s.Name)
 	case s.certKey == s.keyKey:
 		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.certKey, s.Name)
 	case !q.suitsCertManager():

@@ -210,7 +210,7 @@ var certSecretShared = &Cause{
 // separate moves the backend to a Secret of its own.
 func (q *inquiry) separate() plan.Plan {
 	shared := q.store
-	if shared.mount == nil || len(q.workloads) != 1 {
+	if shared.mount == nil || shared.split || len(q.workloads) != 1 {
 		return byHand("give %s a certificate Secret of its own", q.subject())
 	}
 	field := podSpec.Field("volumes").Named(shared.mount.Volume).Field("secret", "secretName")

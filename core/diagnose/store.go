@@ -26,6 +26,8 @@ type store struct {
 	// chain is what a pod would load. It is nil when flaw says why not.
 	chain snapshot.Certificates
 	flaw  string
+	// split says that the private key comes from elsewhere.
+	split bool
 }
 
 func (s *store) holds(chain snapshot.Certificates) bool {
@@ -80,6 +82,8 @@ func (q *inquiry) evidenceFor(s *store, spec *snapshot.PodSpec) int {
 			return byContent
 		case forUs:
 			return byName
+		case q.lendsKey(s):
+			return byNothing
 		case s.Name == q.openShiftSecret():
 			return byProvider
 		case s.mount.Purpose >= snapshot.ForServing:
@@ -158,7 +162,11 @@ func (q *inquiry) openStore(secret *snapshot.Secret, mount *snapshot.Mount) *sto
 		wanted = append(wanted, mount.Keys...)
 	}
 	absent := slices.IndexFunc(wanted, func(key string) bool { return s.Entry(key) == nil })
+	s.split = cert != nil && len(cert.Certs) > 0 && q.leavesOut(s, s.keyKey) &&
+		(s.holds(q.served) || q.mountsEntry(func(e snapshot.Entry) bool { return e.Unlocks(cert.Certs[0]) }))
 	switch {
+	case s.split:
+		s.chain = cert.Certs
 	case len(s.Entries) == 0:
 		s.flaw = "it has no data"
 	case absent >= 0:
@@ -177,6 +185,31 @@ func (q *inquiry) openStore(secret *snapshot.Secret, mount *snapshot.Mount) *sto
 		s.chain = cert.Certs
 	}
 	return s
+}
+
+// leavesOut reports whether a Secret lacks a key that the pod may well get from
+// another source, and does not miss.
+func (q *inquiry) leavesOut(s *store, key string) bool {
+	_, complaint := q.notice(symptom.CertFileMissing)
+	m := s.mount
+	return complaint == nil && m != nil && s.Entry(key) == nil && !slices.Contains(m.Keys, key) &&
+		(m.Source != nil || len(m.Keys) > 0 || (m.CertKey == "") != (m.KeyKey == ""))
+}
+
+// lendsKey reports whether a Secret has just the private key of a certificate that
+// is kept elsewhere, as in a ConfigMap.
+func (q *inquiry) lendsKey(s *store) bool {
+	key := s.Find(func(e snapshot.Entry) bool { return e.PublicKey != "" })
+	return key != nil && q.leavesOut(s, s.certKey) &&
+		(len(q.endpoints) > 0 || q.mountsEntry(func(e snapshot.Entry) bool { return slices.ContainsFunc(e.Certs, key.Unlocks) }))
+}
+
+// mountsEntry reports whether any Secret that the backend mounts has such a value.
+func (q *inquiry) mountsEntry(match func(snapshot.Entry) bool) bool {
+	return slices.ContainsFunc(q.spec().Mounts, func(m snapshot.Mount) bool {
+		secret := q.Namespace.Secret(m.Secret)
+		return secret != nil && secret.Find(match) != nil
+	})
 }
 
 // chooseKeys finds the keys that the program reads: from its flags, from its
@@ -203,6 +236,12 @@ func (q *inquiry) chooseKeys(s *store) {
 		return ""
 	}
 	s.certKey = cmp.Or(s.certKey, first(
+		// The conventional key may have the CA of a certificate that stands beside it.
+		func(e snapshot.Entry) bool {
+			ca := s.Entry(corev1.TLSCertKey)
+			return len(e.Certs) > 0 && q.served.Contains(e.Certs[0]) && !e.Certs[0].IsCA &&
+				ca != nil && len(ca.Certs) > 0 && ca.Certs[0].IsCA && signed(ca.Certs[0], e.Certs[0])
+		},
 		func(e snapshot.Entry) bool { return e.Key == corev1.TLSCertKey },
 		func(e snapshot.Entry) bool {
 			return len(e.Certs) > 0 && !caName.MatchString(e.Key) && q.forUs(e.Certs[0])

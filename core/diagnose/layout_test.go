@@ -1,0 +1,70 @@
+package diagnose_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/pki"
+)
+
+func secretSource(name string) corev1.VolumeProjection {
+	return corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}
+}
+
+// project fills the certificate's directory from its Secret and another source.
+func project(in *install, other corev1.VolumeProjection) {
+	in.deployment.Spec.Template.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{
+		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{secretSource(in.secret.Name), other}},
+	}
+}
+
+func keyApart(in *install) {
+	project(in, secretSource("gate-key"))
+	delete(in.secret.Data, "tls.key")
+	in.extra = append(in.extra, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: "gate-key"}, Data: map[string][]byte{"tls.key": in.leaf.KeyPEM},
+	})
+}
+
+func certificateInConfigMap(in *install) {
+	project(in, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{}})
+	in.secret.Data = map[string][]byte{"tls.key": in.leaf.KeyPEM}
+}
+
+// layoutCases keep the certificate otherwise than as one pair in one Secret.
+var layoutCases = []ruleCase{
+	{name: "the key has a Secret of its own", spoil: keyApart},
+	{
+		name: "a pair in two Secrets is trusted again", cause: diagnose.CABundleStale, writes: []string{caBundle},
+		spoil: func(in *install) {
+			keyApart(in)
+			in.hook().ClientConfig.CABundle = issue(pki.Authority("other"), nil).CertPEM
+		},
+	},
+	{
+		name: "a pair in two Secrets is not replaced by half", cause: diagnose.CertExpired, says: "its key where", writes: []string{},
+		spoil: func(in *install) { lives(-2*day, -day)(in); keyApart(in) },
+	},
+	{name: "the certificate is in a ConfigMap", spoil: certificateInConfigMap},
+	{
+		name: "a certificate in a ConfigMap keeps its key", cause: diagnose.CertExpired, writes: []string{},
+		spoil: func(in *install) { lives(-2*day, -day)(in); certificateInConfigMap(in) },
+	},
+	{
+		name: "a Secret that is mounted whole needs its certificate", cause: diagnose.CertSecretInvalid, warning: true,
+		spoil: func(in *install) { delete(in.secret.Data, "tls.crt") },
+	},
+	{
+		name: "a CA under the conventional keys is not overwritten", cause: diagnose.CertExpired,
+		writes: []string{caBundle, "patch Secret shop/gate-id data.server.crt data.server.key data.ca.crt", restart},
+		spoil: func(in *install) {
+			lives(-2*day, -day)(in)
+			in.secret.Data = map[string][]byte{"tls.crt": in.ca.CertPEM, "tls.key": in.ca.KeyPEM, "server.crt": in.leaf.CertPEM, "server.key": in.leaf.KeyPEM}
+		},
+	},
+}
+
+func TestLayouts(t *testing.T) { checkRules(t, layoutCases) }
