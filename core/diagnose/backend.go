@@ -146,6 +146,9 @@ func checkBackendDown(q *inquiry) *Finding {
 				}
 			}
 		}
+		// The Secret may be that of another backend in the same pod.
+		_, waiting := q.notice(symptom.SecretNotFound)
+		f.victim = waiting != nil
 		pod := q.Pods[0]
 		return f.repairedBy(byHand("mend the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))
 	}

@@ -105,6 +105,7 @@ func (q *inquiry) chooseChain() {
 	for _, a := range q.answered {
 		if len(a.Chain) > 0 && (q.served == nil || q.verifies(q.served) && !q.verifies(a.Chain)) {
 			q.served, q.origin = a.Chain, "the certificate that "+a.who()+" serves"
+			q.lead(a.pod)
 		}
 	}
 	q.working = q.served != nil && q.verifies(q.served) ||
@@ -124,6 +125,17 @@ func (q *inquiry) chooseChain() {
 	}
 	if q.chain != nil {
 		q.distrusting = snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return !q.trusts(h, q.chain) })
+	}
+}
+
+// lead puts first the workload of a pod that answers to the backend's name, for its
+// Secret to be the one judged: a canary may have its own.
+func (q *inquiry) lead(pod *snapshot.Pod) {
+	if pod == nil || !q.answersToName(pod) {
+		return
+	}
+	if i := slices.Index(q.workloads, q.Namespace.WorkloadOf(pod)); i > 0 {
+		q.workloads[0], q.workloads[i] = q.workloads[i], q.workloads[0]
 	}
 }
 

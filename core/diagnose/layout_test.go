@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
 func secretSource(name string) corev1.VolumeProjection {
@@ -63,6 +65,32 @@ var layoutCases = []ruleCase{
 		spoil: func(in *install) {
 			lives(-2*day, -day)(in)
 			in.secret.Data = map[string][]byte{"tls.crt": in.ca.CertPEM, "tls.key": in.ca.KeyPEM, "server.crt": in.leaf.CertPEM, "server.key": in.leaf.KeyPEM}
+		},
+	},
+	{
+		name: "a second Service with a certificate of its own keeps its caBundle", cause: diagnose.CertExpired,
+		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
+		spoil: func(in *install) {
+			lives(-2*day, -day)(in)
+			side := newInstall("side")
+			side.service.Spec.Selector, side.service.Spec.Ports[0].TargetPort.IntVal = in.service.Spec.Selector, 9443
+			project(in, secretSource(side.secret.Name))
+			in.extra = append(in.extra, side.config, side.service, side.secret)
+			in.handshakes = append(in.handshakes, snapshot.Handshake{Port: 9443, Outcome: snapshot.OK, Chain: side.handshakes[0].Chain})
+		},
+	},
+	{
+		name: "a canary's own certificate is the one replaced", cause: diagnose.ReplicasDisagree,
+		writes: []string{
+			caBundle, "patch Secret shop/trial-id data.tls.crt data.tls.key data.ca.crt", strings.Replace(restart, "gate", "trial", 1),
+		},
+		spoil: func(in *install) {
+			canary := newInstall("trial")
+			canary.service, canary.ca = in.service, in.ca
+			lives(-2*day, -day)(canary)
+			canary.pod.Labels["app"], canary.deployment.Spec.Template.Labels["app"] = "gate", "gate"
+			in.extra = append(in.extra, canary.objects()[2:]...)
+			in.after = func(s *snapshot.Snapshot) { s.Namespace(shop).Pods[1].Handshakes = canary.handshakes }
 		},
 	},
 }

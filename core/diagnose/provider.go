@@ -102,17 +102,19 @@ func whole(some []*snapshot.Hook, hook *snapshot.Hook) bool {
 // suitsCertManager reports whether cert-manager could take over the store and the
 // caBundles.
 func (q *inquiry) suitsCertManager() bool {
-	hooks := q.dependents(q.sharers())
+	hooks := q.certified(q.sharers())
 	return q.snap.Platform.CertManager && q.store.certKey == corev1.TLSCertKey && q.store.keyKey == corev1.TLSPrivateKeyKey &&
 		!slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool {
 			return !whole(hooks, h) && h.Meta.Annotations[snapshot.InjectFromCertificate] == ""
 		})
 }
 
-// sharers lists the backend's workloads and the others that mount its Secret.
+// sharers lists the workloads that mount the backend's Secret, or the backend's own
+// where it is not mounted.
 func (q *inquiry) sharers() []*snapshot.Workload {
 	return snapshot.Filter(q.Namespace.Workloads, func(w *snapshot.Workload) bool {
-		return slices.Contains(q.workloads, w) || w.Kind != "Job" && q.store != nil && w.Template.Mount(q.store.Name) != nil
+		return slices.Contains(q.workloads, w) && (q.store == nil || q.store.mount == nil) ||
+			w.Kind != "Job" && q.store != nil && w.Template.Mount(q.store.Name) != nil
 	})
 }
 

@@ -61,11 +61,21 @@ func (q *inquiry) dependents(workloads []*snapshot.Workload) []*snapshot.Hook {
 	})
 }
 
+// certified lists the dependents that a new certificate in the store concerns. One
+// that has its own in another of the pod's Secrets keeps its caBundle as it is.
+func (q *inquiry) certified(workloads []*snapshot.Workload) []*snapshot.Hook {
+	return snapshot.Filter(q.dependents(workloads), func(h *snapshot.Hook) bool {
+		fits := func(e snapshot.Entry) bool { return len(e.Certs) > 0 && e.Certs[0].VerifyHostname(h.Host()) == nil }
+		return h.Host() == q.Host || q.store.Find(fits) != nil ||
+			!q.mountsEntry(func(e snapshot.Entry) bool { return fits(e) && q.trusts(h, e.Certs) })
+	})
+}
+
 // hostsFor lists the names that a new certificate needs: those of the hooks that
 // the workloads serve, and those of the old one unless it was somebody else's.
 func (q *inquiry) hostsFor(s *store, workloads []*snapshot.Workload) []string {
 	var hosts []string
-	for _, hook := range q.dependents(workloads) {
+	for _, hook := range q.certified(workloads) {
 		hosts = append(append(hosts, pki.ServiceNames(hook.Service.Namespace, hook.Service.Name)...), hook.Host())
 	}
 	if s.chain != nil && (q.forUs(s.chain[0]) || len(workloads) > len(q.workloads)) {
@@ -81,7 +91,7 @@ func (q *inquiry) hostsFor(s *store, workloads []*snapshot.Workload) []string {
 // step, if it is the last, leaves a hook worse off.
 func (q *inquiry) issue(s *store, workloads []*snapshot.Workload, edits ...plan.Edit) plan.Plan {
 	var c changes
-	for _, hook := range q.dependents(workloads) {
+	for _, hook := range q.certified(workloads) {
 		edit := q.extendBundle(hook)
 		edit.Issued = plan.CA
 		c.patch(hookObject(hook), edit)
@@ -209,7 +219,7 @@ func (q *inquiry) handToCertManager() plan.Plan {
 		"dnsNames":   q.hostsFor(s, workloads),
 		"issuerRef":  map[string]any{"kind": "Issuer", "name": issuer.Name},
 	}})
-	injectFrom(&c, q.dependents(workloads), meta)
+	injectFrom(&c, q.certified(workloads), meta)
 	p := q.thenRestart(c, workloads, fmt.Sprintf("have cert-manager fill Secret %s and the caBundle,", s.Name))
 	p.Lasting = cmp.Or(lasting(q.Hooks[0].Meta), "add the Issuer, the Certificate and the annotation to the manifests")
 	return p
