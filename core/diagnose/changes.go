@@ -128,19 +128,35 @@ func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
 	if !q.working || w.Rollout != snapshot.Surging || holdsNodePorts(&w.Template) {
 		q.exempt(c, w, q.blockers(w))
 	}
-	if len(edits) == 0 {
+	// A partition would keep a stamp from some pods, and race us for the others.
+	if len(edits) == 0 && w.Rollout != snapshot.Partitioned {
 		edits = append(edits, q.stamp(plan.Field("spec", "template")))
 	}
 	if w.Rollout == snapshot.Surging && holdsNodePorts(&w.Template) {
 		// A new pod cannot start on a node while the old one holds its ports.
 		edits = append(edits, plan.Edit{Path: plan.Field("spec", "strategy", "rollingUpdate", "maxUnavailable"), Unread: true, To: 1})
 	}
-	c.patch(workloadObject(w), edits...)
+	if len(edits) > 0 {
+		c.patch(workloadObject(w), edits...)
+	}
+	stays := slices.Contains([]snapshot.Rollout{snapshot.OnDelete, snapshot.Partitioned, snapshot.Paused}, w.Rollout)
 	for _, pod := range q.Namespace.PodsOf(w) {
-		if w.Rollout == snapshot.OnDelete || w.Rollout == snapshot.Paused || w.Rollout == snapshot.Ordered && !pod.Ready {
+		if stays || w.Rollout == snapshot.Ordered && !pod.Ready {
 			c.write(plan.Delete, objectOf("v1", "Pod", pod.Meta))
 		}
 	}
+}
+
+// sparingPods holds back a plan that would delete pods which serve well. They would
+// all stop at once, and an undo could not bring them back to their old certificate.
+func (q *inquiry) sparingPods(p plan.Plan) plan.Plan {
+	deleted := func(pod *snapshot.Pod) bool {
+		return slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Object == objectOf("v1", "Pod", pod.Meta) })
+	}
+	if slices.ContainsFunc(q.endpoints, deleted) {
+		return byHand("%s, one pod at a time: its pods are not replaced until they are deleted", p.Summary)
+	}
+	return p
 }
 
 // holdsNodePorts reports whether a pod keeps a port of its node that its

@@ -136,6 +136,12 @@ var harmCases = []ruleCase{
 	},
 
 	{
+		name: "pods that work are not all deleted over a warning", cause: diagnose.CertExpiring, warning: true,
+		says: "one pod at a time", writes: []string{},
+		spoil: func(in *install) { lives(-358*day, 7*day)(in); in.deployment.Spec.Paused = true },
+	},
+
+	{
 		name: "a Service's lone metrics port is not taken for the hook", cause: diagnose.ServicePortMismatch, writes: []string{},
 		spoil: func(in *install) {
 			in.service.Spec.Ports = []corev1.ServicePort{{Name: "http-metrics", Port: 8080}}

@@ -100,7 +100,7 @@ func (q *inquiry) conclude() *Finding {
 			finding.Evidence = append(finding.Evidence, "the API server says: "+call.Error)
 		}
 		if finding.Severity == Warning {
-			warning = cmp.Or(warning, finding)
+			warning = cmp.Or(warning, finding.repairedBy(q.sparingPods(finding.Plan)))
 			continue
 		}
 		if !slices.ContainsFunc(finding.hooks, inUse) {

@@ -22,7 +22,10 @@ type workload struct {
 		Selector       *metav1.LabelSelector `json:"selector"`
 		Paused         bool                  `json:"paused"`
 		UpdateStrategy struct {
-			Type string `json:"type"`
+			Type          string `json:"type"`
+			RollingUpdate struct {
+				Partition int64 `json:"partition"`
+			} `json:"rollingUpdate"`
 		} `json:"updateStrategy"`
 	} `json:"spec"`
 	Status struct {
@@ -47,7 +50,8 @@ func (w *workload) rolled() bool {
 	}
 	// The counts of the other kinds are all zero.
 	return status.ObservedGeneration >= w.Metadata.Generation &&
-		status.Replicas == spec.Replicas && status.UpdatedReplicas == spec.Replicas && status.ReadyReplicas == spec.Replicas &&
+		status.Replicas == spec.Replicas && status.ReadyReplicas == spec.Replicas &&
+		status.UpdatedReplicas >= spec.Replicas-spec.UpdateStrategy.RollingUpdate.Partition &&
 		status.UpdatedNumberScheduled == status.DesiredNumberScheduled && status.NumberReady == status.DesiredNumberScheduled
 }
 

@@ -44,6 +44,8 @@ const (
 	Ordered Rollout = "ordered"
 	// OnDelete replaces a pod when somebody deletes it.
 	OnDelete Rollout = "on-delete"
+	// Partitioned gives a changed template to only some of the pods.
+	Partitioned Rollout = "partitioned"
 	// Paused replaces nothing.
 	Paused Rollout = "paused"
 )
@@ -128,6 +130,9 @@ func statefulSetOf(set *appsv1.StatefulSet, source *Source) *Workload {
 	workload := newWorkload("StatefulSet", set, source, set.Spec.Selector, &set.Spec.Template)
 	workload.Replicas = ptr.Deref(set.Spec.Replicas, 1)
 	workload.Rollout = Ordered
+	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil && ptr.Deref(update.Partition, 0) > 0 {
+		workload.Rollout = Partitioned
+	}
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		workload.Rollout = OnDelete
 	}

@@ -42,6 +42,7 @@ var installs = map[string]diagnose.ID{
 	"guards-itself": diagnose.CertNameMismatch,
 	"two-services":  diagnose.CertNameMismatch,
 	"mounted-twice": diagnose.CertSecretMissing,
+	"partitioned": diagnose.CertNameMismatch,
 	"no-account":    diagnose.SelfDeadlock,
 }
 
