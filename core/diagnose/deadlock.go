@@ -84,7 +84,7 @@ func exemptionPlan(c changes, w *snapshot.Workload, hooks []*snapshot.Hook) plan
 // can last a quarter of an hour.
 func (q *inquiry) wake(c *changes, w *snapshot.Workload) {
 	object := workloadObject(w)
-	if len(w.Revisions) > 0 {
+	if w.Kind == "Deployment" && len(w.Revisions) > 0 {
 		object = plan.Object{APIVersion: "apps/v1", Kind: "ReplicaSet", Namespace: w.Namespace, Name: w.Revisions[0].Name}
 	}
 	c.patch(object, q.stamp(nil))

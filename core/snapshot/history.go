@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"net/http"
 	"regexp"
 	"slices"
@@ -38,6 +39,7 @@ func (r *Reader) readHistory(ctx context.Context, workload *Workload, pods []*Po
 		r.readOwner(ctx, workload)
 	}
 	if workload.Kind != "Deployment" {
+		r.readControllerRevisions(ctx, workload)
 		// Only ReplicaSets keep the refusal in their status.
 		if len(pods) < int(workload.Replicas) {
 			if events := r.readEvents(ctx, workload.Meta, "FailedCreate"); len(events) > 0 {
@@ -57,22 +59,43 @@ func (r *Reader) readHistory(ctx context.Context, workload *Workload, pods []*Po
 		if owner := metav1.GetControllerOfNoCopy(set); owner == nil || owner.UID != workload.UID {
 			return
 		}
-		revision := Revision{Name: set.Name, Images: map[string]string{}}
-		revision.Number, _ = strconv.Atoi(set.Annotations["deployment.kubernetes.io/revision"])
-		for _, container := range set.Spec.Template.Spec.Containers {
-			revision.Images[container.Name] = container.Image
-		}
-		workload.Revisions = append(workload.Revisions, revision)
+		number, _ := strconv.Atoi(set.Annotations["deployment.kubernetes.io/revision"])
+		workload.addRevision(set.Name, number, &set.Spec.Template.Spec)
 		for _, condition := range set.Status.Conditions {
 			if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
 				refusals[set.Name] = noticeOf(condition.Message)
 			}
 		}
 	})
-	slices.SortFunc(workload.Revisions, func(a, b Revision) int { return b.Number - a.Number })
 	if len(workload.Revisions) > 0 {
 		workload.Blocked = refusals[workload.Revisions[0].Name]
 	}
+}
+
+// readControllerRevisions adds the history of a StatefulSet or a DaemonSet. It only
+// saves a person naming an image, so it asks for no permission when it fails.
+func (r *Reader) readControllerRevisions(ctx context.Context, workload *Workload) {
+	query := api.Query{
+		Resource:  appsv1.SchemeGroupVersion.WithResource("controllerrevisions"),
+		Namespace: workload.Namespace,
+		Labels:    metav1.FormatLabelSelector(workload.Selector),
+	}
+	_ = r.api.List(ctx, query, func(object metav1.Object) {
+		revision := object.(*appsv1.ControllerRevision)
+		var then appsv1.DaemonSet // Both kinds keep their template in the same place.
+		if owner := metav1.GetControllerOfNoCopy(revision); owner != nil && owner.UID == workload.UID && json.Unmarshal(revision.Data.Raw, &then) == nil {
+			workload.addRevision(revision.Name, int(revision.Revision), &then.Spec.Template.Spec)
+		}
+	})
+}
+
+func (w *Workload) addRevision(name string, number int, spec *corev1.PodSpec) {
+	revision := Revision{Name: name, Number: number, Images: map[string]string{}}
+	for _, container := range spec.Containers {
+		revision.Images[container.Name] = container.Image
+	}
+	i, _ := slices.BinarySearchFunc(w.Revisions, number, func(r Revision, number int) int { return number - r.Number })
+	w.Revisions = slices.Insert(w.Revisions, i, revision)
 }
 
 // readOwner finds the fields of a workload's owner that name its images. It

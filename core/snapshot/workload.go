@@ -24,7 +24,7 @@ type Workload struct {
 	PodLabels map[string]string     `json:"podLabels,omitempty"`
 	Template  PodSpec               `json:"template"`
 	Rollout   Rollout               `json:"rollout,omitempty"`
-	// Revisions are a Deployment's ReplicaSets, newest first.
+	// Revisions are its earlier and present templates, newest first.
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Blocked is the API server's reason for refusing to create its pods.
 	Blocked *Notice `json:"blocked,omitempty"`
@@ -50,7 +50,7 @@ const (
 	Paused Rollout = "paused"
 )
 
-// Revision is one ReplicaSet of a Deployment.
+// Revision is one ReplicaSet of a Deployment, or else a ControllerRevision.
 type Revision struct {
 	Name   string `json:"name"`
 	Number int    `json:"number"`

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -32,18 +33,20 @@ import (
 
 // Each install is testdata/NAME.yaml, in namespace NAME, with a configuration NAME
 // that guards ConfigMaps. An object of kind Pause waits for the namespace's root
-// CA and its Deployments.
+// CA, its Deployments and its DaemonSets' controller. An object that comes again
+// is an upgrade of its spec.
 var installs = map[string]diagnose.ID{
-	"statefulset":   diagnose.CertSecretMissing,
-	"daemonset":     diagnose.CertSecretInvalid,
-	"bare-pod":      diagnose.CertSecretMissing,
-	"host-network":  diagnose.KubeletPortClash,
-	"guards-all":    diagnose.SelfDeadlock,
-	"guards-itself": diagnose.CertNameMismatch,
-	"two-services":  diagnose.CertNameMismatch,
-	"mounted-twice": diagnose.CertSecretMissing,
-	"partitioned": diagnose.CertNameMismatch,
-	"no-account":    diagnose.SelfDeadlock,
+	"statefulset":       diagnose.CertSecretMissing,
+	"daemonset":         diagnose.CertSecretInvalid,
+	"bare-pod":          diagnose.CertSecretMissing,
+	"host-network":      diagnose.KubeletPortClash,
+	"guards-all":        diagnose.SelfDeadlock,
+	"guards-itself":     diagnose.CertNameMismatch,
+	"two-services":      diagnose.CertNameMismatch,
+	"mounted-twice":     diagnose.CertSecretMissing,
+	"partitioned":       diagnose.CertNameMismatch,
+	"swapped-daemonset": diagnose.SwappedImage,
+	"no-account":        diagnose.SelfDeadlock,
 }
 
 // TestInstalls runs on the back end that TENTERHOOK_BACKEND names.
@@ -128,10 +131,16 @@ func install(ctx context.Context, client *kube.Client, name string) error {
 		if kind := object.GetKind(); kind != "Namespace" && !strings.HasSuffix(kind, "Configuration") {
 			object.SetNamespace(name)
 		}
-		step := func(ctx context.Context) error { return client.Create(ctx, object) }
+		step := func(ctx context.Context) error {
+			spec := object.Object["spec"]
+			if err := client.Create(ctx, object); !apierrors.IsAlreadyExists(err) {
+				return err
+			}
+			return client.Update(ctx, object, func() error { return unstructured.SetNestedField(object.Object, spec, "spec") })
+		}
 		if object.GetKind() == "Pause" {
 			step = func(ctx context.Context) error {
-				return errors.Join(client.AwaitRootCA(ctx, name), client.RolledOut(ctx, name))
+				return errors.Join(client.AwaitRootCA(ctx, name), client.RolledOut(ctx, name), daemonSetsSeen(ctx, client, name))
 			}
 		}
 		// A bare pod is refused until its namespace has a ServiceAccount.
@@ -139,6 +148,19 @@ func install(ctx context.Context, client *kube.Client, name string) error {
 			return err
 		}
 	}
+}
+
+func daemonSetsSeen(ctx context.Context, client *kube.Client, namespace string) error {
+	sets, err := client.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, set := range sets.Items {
+		if set.Status.ObservedGeneration < set.Generation {
+			return fmt.Errorf("the controller has yet to see DaemonSet %s", set.Name)
+		}
+	}
+	return nil
 }
 
 func render(name string) (io.Reader, error) {
