@@ -123,9 +123,12 @@ func merged(m, other Mount) Mount {
 func describeMount(mount Mount, items []corev1.KeyToPath, place corev1.VolumeMount, settings []setting) Mount {
 	mount.Dir = path.Clean(place.MountPath)
 	files := filesOf(items, place)
-	for _, f := range files {
+	for i, f := range files {
 		mount.Keys = append(mount.Keys, f.key)
-		mount.Dir = path.Dir(f.path)
+		// A CA may have a folder of its own.
+		if i == 0 || !otherUses.MatchString(strings.TrimPrefix(f.path, place.MountPath)) {
+			mount.Dir = path.Dir(f.path)
+		}
 	}
 	slices.Sort(mount.Keys)
 	mount.Keys = slices.Compact(mount.Keys)

@@ -52,6 +52,11 @@ func TestMountsAreReadAsTheProgramWould(t *testing.T) {
 			`projected: {sources: [{configMap: {name: c}}, {secret: {name: s, items: [{key: a, path: y/tls.crt}, {key: b, path: y/tls.key}]}}]}`,
 			want{ForServing, "a", "b"},
 		},
+		"the CA in another folder": {
+			`args: [--cert-dir=/x/tls], volumeMounts: [{name: v, mountPath: /x}]`,
+			`secret: {secretName: s, items: [{key: a, path: tls/tls.crt}, {key: b, path: tls/tls.key}, {key: c, path: ca/ca.crt}]}`,
+			want{ForServing, "a", "b"},
+		},
 		"subPaths": {
 			`args: [--cert-dir=/x], volumeMounts: [{name: v, mountPath: /x/tls.crt, subPath: a}, {name: v, mountPath: /x/tls.key, subPath: b}]`,
 			`secret: {secretName: s}`, want{ForServing, "a", "b"},
