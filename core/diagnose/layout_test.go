@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
@@ -36,7 +38,15 @@ func certificateInConfigMap(in *install) {
 	in.secret.Data = map[string][]byte{"tls.key": in.leaf.KeyPEM}
 }
 
-// layoutCases keep the certificate otherwise than as one pair in one Secret.
+func onePerNode(in *install) {
+	spec := &in.deployment.Spec
+	spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromString("25%"))}
+	spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: spec.Selector, TopologyKey: corev1.LabelHostname}},
+	}}
+}
+
+// layoutCases arrange their Secrets, ports and pods otherwise than the fixtures do.
 var layoutCases = []ruleCase{
 	{name: "the key has a Secret of its own", spoil: keyApart},
 	{
@@ -92,6 +102,24 @@ var layoutCases = []ruleCase{
 			in.extra = append(in.extra, canary.objects()[2:]...)
 			in.after = func(s *snapshot.Snapshot) { s.Namespace(shop).Pods[1].Handshakes = canary.handshakes }
 		},
+	},
+	{
+		name: "a wrong port with the right certificate loses its connections", cause: diagnose.TargetPortMismatch,
+		writes: []string{"patch Service shop/gate spec.ports[0].targetPort", restart},
+		spoil: func(in *install) {
+			in.deployment.Spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "webhook", ContainerPort: 9443}}
+			in.handshakes = append(in.handshakes, snapshot.Handshake{Port: 9443, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain})
+			in.probes.Review.Outcome = snapshot.NoSuchPath
+		},
+	},
+	{
+		name: "a broken pod makes way for the successor that it repels", cause: diagnose.CertExpired, says: "maxUnavailable",
+		spoil: func(in *install) { lives(-2*day, -day)(in); onePerNode(in) },
+	},
+	{
+		name: "one that works does not", cause: diagnose.CertExpiring, warning: true,
+		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
+		spoil:  func(in *install) { lives(-358*day, 7*day)(in); onePerNode(in) },
 	},
 }
 

@@ -72,7 +72,13 @@ func checkTargetPort(q *inquiry) *Finding {
 		if handshake := q.Answer(pod); handshake != nil {
 			f.because("%s", describe(answer{handshake, pod}))
 		}
-		return f.because("port %d serves the webhook's certificate", right).repairedBy(q.retarget(right))
+		p := q.retarget(right)
+		if q.working && q.served != nil {
+			// The API server trusts the wrong port, and keeps its connection there alive.
+			p = q.thenRestart(p.Changes, q.workloads, p.Summary)
+			p.Lasting = lasting(q.Service.Meta)
+		}
+		return f.because("port %d serves the webhook's certificate", right).repairedBy(p)
 	case undeclared:
 	case len(q.answered) == 0 && len(ports) > 0 && !slices.Contains(ports, target.IntVal) && target.Type == intstr.Int &&
 		(q.route() == snapshot.Closed || q.heard(symptom.ConnectionRefused) && !q.deserted()):

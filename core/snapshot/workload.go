@@ -40,6 +40,8 @@ type Rollout string
 const (
 	// Surging keeps every old pod until a new one is ready.
 	Surging Rollout = "surging"
+	// Spreading surges too, but a new pod needs a node that has no old one.
+	Spreading Rollout = "spreading"
 	// Ordered waits for each pod to be ready before it touches the next.
 	Ordered Rollout = "ordered"
 	// OnDelete replaces a pod when somebody deletes it.
@@ -118,12 +120,23 @@ func deploymentOf(deployment *appsv1.Deployment, source *Source) *Workload {
 		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, int(workload.Replicas), false)
 		if unavailable == 0 {
 			workload.Rollout = Surging
+			if repelsItself(&spec.Template) {
+				workload.Rollout = Spreading
+			}
 		}
 	}
 	if spec.Paused {
 		workload.Rollout = Paused
 	}
 	return workload
+}
+
+func repelsItself(pod *corev1.PodTemplateSpec) bool {
+	affinity := pod.Spec.Affinity
+	return affinity != nil && affinity.PodAntiAffinity != nil &&
+		slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+			return term.LabelSelector != nil && Matches(term.LabelSelector, pod.Labels)
+		})
 }
 
 func statefulSetOf(set *appsv1.StatefulSet, source *Source) *Workload {
