@@ -124,9 +124,8 @@ func (q *inquiry) stamp(metadata plan.Path) plan.Edit {
 // roll applies edits to a workload and sees to it that its pods are replaced. With
 // no edits, it is a restart.
 func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
-	surges := w.Rollout == snapshot.Surging || w.Rollout == snapshot.Spreading
 	// The hook cannot admit its own new pods while the old ones are broken, or gone.
-	if !q.working || !surges || holdsNodePorts(&w.Template) {
+	if !q.working || !w.Rollout.Surges() || holdsNodePorts(&w.Template) {
 		q.exempt(c, w, q.blockers(w))
 	}
 	// A partition would keep a stamp from some pods, and race us for the others.
@@ -135,7 +134,7 @@ func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
 	}
 	// A new pod cannot start on a node while the old one holds its ports, or repels
 	// it. Another node may be free, but a broken pod is no loss.
-	if surges && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !q.working {
+	if w.Rollout.Surges() && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !q.working {
 		edits = append(edits, plan.Edit{Path: plan.Field("spec", "strategy", "rollingUpdate", "maxUnavailable"), Unread: true, To: 1})
 	}
 	if len(edits) > 0 {

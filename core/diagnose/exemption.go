@@ -52,6 +52,20 @@ var (
 	}
 )
 
+// writesFor adds what a workload needs before its first new pod: a record of its
+// template, and the end of an old pod.
+func writesFor(w *snapshot.Workload) []write {
+	writes := slices.Clone(podWrites)
+	if w.Kind != "Deployment" {
+		writes = append(writes, write{"apps", "controllerrevisions", admissionv1.Create, controller("{kind}-controller"), ownPod})
+	}
+	if !w.Rollout.Surges() {
+		writes = append(writes, write{"", "pods", admissionv1.Delete,
+			"(" + controller("{kind}-controller") + " || " + kubelet + ")", `request.operation == "DELETE" && ` + ownPod})
+	}
+	return writes
+}
+
 // covers reports whether a fail-closed hook is asked about a write for a
 // workload, its match conditions aside.
 func (q *inquiry) covers(hook *snapshot.Hook, wr write, w *snapshot.Workload) bool {
@@ -83,7 +97,7 @@ func (q *inquiry) blockers(w *snapshot.Workload) []*snapshot.Hook {
 			return true
 		}
 		return h.Admission != nil && len(h.Admission.MatchConditions) == 0 &&
-			slices.ContainsFunc(podWrites, func(wr write) bool { return q.covers(h, wr, w) })
+			slices.ContainsFunc(writesFor(w), func(wr write) bool { return q.covers(h, wr, w) })
 	})
 }
 
@@ -107,7 +121,7 @@ func (q *inquiry) exempt(c *changes, w *snapshot.Workload, hooks []*snapshot.Hoo
 			continue
 		}
 		var clauses []string
-		for _, wr := range append([]write{rootCAWrite, accountWrite}, podWrites...) {
+		for _, wr := range append([]write{rootCAWrite, accountWrite}, writesFor(w)...) {
 			if q.covers(hook, wr, w) || wr == podWrite && hook == q.refuser(w) {
 				resource, subresource, _ := strings.Cut(wr.resource, "/")
 				clause := fmt.Sprintf(`request.resource.resource == %q && %s && %s`, resource, wr.writer, wr.own)

@@ -48,7 +48,7 @@ func (o Object) Resource() schema.GroupVersionResource {
 
 func (o Object) String() string {
 	if o.Namespace == "" {
-		return o.Kind + " " + o.Name
+		return strings.TrimSpace(o.Kind + " " + o.Name)
 	}
 	return o.Kind + " " + o.Namespace + "/" + o.Name
 }

@@ -37,11 +37,17 @@ func configuration(kind snapshot.HookKind, name string) plan.Object {
 	return plan.Object{APIVersion: "admissionregistration.k8s.io/v1", Kind: string(kind), Name: name}
 }
 
-// exempt lets the present user write an object past hooks.
-func (a *applier) exempt(ctx context.Context, object plan.Object, hooks []snapshot.HookRef) error {
-	user, err := a.username(ctx)
-	if err != nil {
-		return fmt.Errorf("exempt %s from webhook %s: %w", object, hooks[0].Name, err)
+// selfReview tells users their own name, and stores nothing. A hook on every kind
+// blocks it too, and its exemption cannot name the user.
+var selfReview = plan.Object{APIVersion: "authentication.k8s.io/v1", Kind: "SelfSubjectReview"}
+
+// exempt lets the present user write an object past hooks, which are among ours.
+func (a *applier) exempt(ctx context.Context, object plan.Object, hooks, ours []snapshot.HookRef) (err error) {
+	var user string
+	if object != selfReview {
+		if user, err = a.username(ctx, ours); err != nil {
+			return fmt.Errorf("exempt %s from webhook %s: %w", object, hooks[0].Name, err)
+		}
 	}
 	expression := exemptionExpression(user, object)
 	name := fmt.Sprintf("tenterhook-temporary-%.6x", sha256.Sum256([]byte(expression)))
@@ -82,15 +88,14 @@ func exemptionExpression(user string, object plan.Object) string {
 	return "!(" + strings.Join(terms, " && ") + ")"
 }
 
-func (c cluster) username(ctx context.Context) (string, error) {
-	kind := plan.Object{APIVersion: "authentication.k8s.io/v1", Kind: "SelfSubjectReview"}
+func (a *applier) username(ctx context.Context, ours []snapshot.HookRef) (string, error) {
 	var name string
-	err := retry(ctx, func() error {
-		review, err := c.at(kind).Create(ctx, manifest{"apiVersion": kind.APIVersion, "kind": kind.Kind}.meta(), metav1.CreateOptions{})
+	err := a.insist(ctx, selfReview, ours, func() (bool, error) {
+		review, err := a.at(selfReview).Create(ctx, manifest{"apiVersion": selfReview.APIVersion, "kind": selfReview.Kind}.meta(), metav1.CreateOptions{})
 		if err == nil {
 			name, _ = manifest(review.Object).get(plan.Field("status", "userInfo", "username")).(string)
 		}
-		return err
+		return transient(err), refusal(err, selfReview, nil, nil)
 	})
 	if err == nil && name == "" {
 		err = errors.New("it gave no name")

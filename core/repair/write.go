@@ -91,33 +91,43 @@ func (e *blockedError) among(hooks []snapshot.HookRef) []snapshot.HookRef {
 
 // write returns the object as it was stored.
 func (a *applier) write(ctx context.Context, w *write) (stored manifest, err error) {
-	turn, _ := a.turns.LoadOrStore(bare(w.object), new(sync.Mutex))
+	err = a.insist(ctx, w.object, w.ours, func() (again bool, err error) {
+		stored, again, err = a.try(ctx, w)
+		return again, err
+	})
+	return stored, err
+}
+
+// insist repeats a request about an object while that is worth it, and exempts it
+// from those of our hooks that block it.
+func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapshot.HookRef, try func() (again bool, err error)) error {
+	turn, _ := a.turns.LoadOrStore(bare(object), new(sync.Mutex))
 	turn.(*sync.Mutex).Lock()
 	defer turn.(*sync.Mutex).Unlock()
 
 	var exempted []string
 	defer func() {
 		if len(exempted) > 0 {
-			a.liftExemptions(ctx, func(e exemption) bool { return e.Object == bare(w.object) })
+			a.liftExemptions(ctx, func(e exemption) bool { return e.Object == bare(object) })
 		}
 	}()
 	for backoff := retries; ; {
-		var again bool
-		if stored, again, err = a.try(ctx, w); err == nil {
-			return stored, nil
+		again, err := try()
+		if err == nil {
+			return nil
 		}
 		if blocked, ok := errors.AsType[*blockedError](err); ok {
 			// Once exempted, it is only a matter of the API server noticing.
-			hooks := blocked.among(w.ours)
+			hooks := blocked.among(ours)
 			if again = len(hooks) > 0; again && !slices.Contains(exempted, blocked.Hook) {
 				exempted, backoff = append(exempted, blocked.Hook), retries
-				if err := a.exempt(ctx, w.object, hooks); err != nil {
-					return nil, err
+				if err := a.exempt(ctx, object, hooks, ours); err != nil {
+					return err
 				}
 			}
 		}
 		if !again || backoff.Steps == 0 || pause(ctx, backoff.Step()) != nil {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -52,6 +52,9 @@ const (
 	Paused Rollout = "paused"
 )
 
+// Surges reports whether old pods stay until new ones are ready.
+func (r Rollout) Surges() bool { return r == Surging || r == Spreading }
+
 // Revision is one ReplicaSet of a Deployment, or else a ControllerRevision.
 type Revision struct {
 	Name   string `json:"name"`

@@ -33,7 +33,7 @@ import (
 
 // Each install is testdata/NAME.yaml, in namespace NAME, with a configuration NAME
 // that guards ConfigMaps. An object of kind Pause waits for the namespace's root
-// CA, its Deployments and its DaemonSets' controller. An object that comes again
+// CA, and its workloads. An object that comes again
 // is an upgrade of its spec.
 var installs = map[string]diagnose.ID{
 	"statefulset":       diagnose.CertSecretMissing,
@@ -46,6 +46,7 @@ var installs = map[string]diagnose.ID{
 	"mounted-twice":     diagnose.CertSecretMissing,
 	"partitioned":       diagnose.CertNameMismatch,
 	"swapped-daemonset": diagnose.SwappedImage,
+	"guards-any-kind":   diagnose.CertNameMismatch,
 	"no-account":        diagnose.SelfDeadlock,
 }
 
@@ -140,7 +141,7 @@ func install(ctx context.Context, client *kube.Client, name string) error {
 		}
 		if object.GetKind() == "Pause" {
 			step = func(ctx context.Context) error {
-				return errors.Join(client.AwaitRootCA(ctx, name), client.RolledOut(ctx, name), daemonSetsSeen(ctx, client, name))
+				return errors.Join(client.AwaitRootCA(ctx, name), client.RolledOut(ctx, name), setsStarted(ctx, client, name))
 			}
 		}
 		// A bare pod is refused until its namespace has a ServiceAccount.
@@ -150,14 +151,25 @@ func install(ctx context.Context, client *kube.Client, name string) error {
 	}
 }
 
-func daemonSetsSeen(ctx context.Context, client *kube.Client, namespace string) error {
-	sets, err := client.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{})
+// setsStarted returns nil once the controllers have made the pods of a namespace's
+// DaemonSets and StatefulSets.
+func setsStarted(ctx context.Context, client *kube.Client, namespace string) error {
+	daemons, err := client.AppsV1().DaemonSets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	for _, set := range sets.Items {
+	for _, set := range daemons.Items {
 		if set.Status.ObservedGeneration < set.Generation {
 			return fmt.Errorf("the controller has yet to see DaemonSet %s", set.Name)
+		}
+	}
+	stateful, err := client.AppsV1().StatefulSets(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, set := range stateful.Items {
+		if set.Status.Replicas < *set.Spec.Replicas {
+			return fmt.Errorf("the controller has yet to make the pods of StatefulSet %s", set.Name)
 		}
 	}
 	return nil
