@@ -121,6 +121,16 @@ var layoutCases = []ruleCase{
 		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
 		spoil:  func(in *install) { lives(-358*day, 7*day)(in); onePerNode(in) },
 	},
+	{
+		name: "a Secret that needs more than a certificate is not made", cause: diagnose.CertSecretMissing, says: "dhparam", writes: []string{},
+		spoil: func(in *install) {
+			in.stall()
+			in.secret = nil
+			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Items = []corev1.KeyToPath{
+				{Key: "tls.crt", Path: "tls.crt"}, {Key: "tls.key", Path: "tls.key"}, {Key: "dhparam", Path: "dhparam"},
+			}
+		},
+	},
 }
 
 func TestLayouts(t *testing.T) { checkRules(t, layoutCases) }

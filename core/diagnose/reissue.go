@@ -36,6 +36,8 @@ func (q *inquiry) reissue() plan.Plan {
 			s.Name, list(q.outsideNames(s.chain[0])))
 	case s.split:
 		return byHand("put a new certificate for %s into %s of Secret %s, and its key where the program reads that", q.Host, s.certKey, s.Name)
+	case len(s.unfillable()) > 0:
+		return byHand("put a new certificate for %s into Secret %s, beside %s, which its volume asks for too", q.Host, s.Name, list(s.unfillable()))
 	case s.certKey == s.keyKey:
 		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.certKey, s.Name)
 	case !q.suitsCertManager():

@@ -261,6 +261,17 @@ func (q *inquiry) chooseKeys(s *store) {
 	), corev1.TLSPrivateKeyKey)
 }
 
+// unfillable lists the absent keys that the mount insists on, and that a new
+// certificate would not fill.
+func (s *store) unfillable() []string {
+	if s.mount == nil || s.mount.Optional {
+		return nil
+	}
+	return snapshot.Filter(s.mount.Keys, func(key string) bool {
+		return s.Entry(key) == nil && key != s.certKey && key != s.keyKey && key != s.caKey()
+	})
+}
+
 // caKey is where the Secret keeps its CA, or would.
 func (s *store) caKey() string {
 	keys := []string{}
