@@ -46,7 +46,6 @@ var installs = map[string]diagnose.ID{
 	"mounted-twice":     diagnose.CertSecretMissing,
 	"partitioned":       diagnose.CertNameMismatch,
 	"swapped-daemonset": diagnose.SwappedImage,
-	"guards-any-kind":   diagnose.CertNameMismatch,
 	"no-account":        diagnose.SelfDeadlock,
 }
 
@@ -59,7 +58,6 @@ func TestInstalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	var side sync.WaitGroup
-	defer side.Wait()
 	side.Go(func() {
 		t.Run("unprobed", func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
@@ -73,40 +71,44 @@ func TestInstalls(t *testing.T) {
 			}
 		})
 	})
-	for name, cause := range installs {
-		// t.Parallel would allow only one for each core, and they mostly wait.
-		side.Go(func() {
-			t.Run(name, func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
-				defer cancel()
-				options := core.Options{Hooks: []string{name}}
-				shows := func(ctx context.Context) error {
-					result, err := core.Diagnose(ctx, cluster.RESTConfig(), options)
-					if err == nil && (len(result.Findings) != 1 || result.Findings[0].Cause != cause || !result.Broken()) {
-						err = fmt.Errorf("want %s, got:\n%s", cause, report.Text{}.Result(result))
-					}
-					return err
+	repairs := func(name string, cause diagnose.ID) {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+			defer cancel()
+			options := core.Options{Hooks: []string{name}}
+			shows := func(ctx context.Context) error {
+				result, err := core.Diagnose(ctx, cluster.RESTConfig(), options)
+				if err == nil && (len(result.Findings) != 1 || result.Findings[0].Cause != cause || !result.Broken()) {
+					err = fmt.Errorf("want %s, got:\n%s", cause, report.Text{}.Result(result))
 				}
-				must(t, install(ctx, client, name))
-				must(t, kube.Await(ctx, shows))
+				return err
+			}
+			must(t, install(ctx, client, name))
+			must(t, kube.Await(ctx, shows))
 
-				state := t.TempDir()
-				outcome, err := core.Fix(ctx, cluster.RESTConfig(), core.FixOptions{Options: options, Settings: repair.Settings{StateDir: state, Timeout: 2 * time.Minute}})
-				must(t, err)
-				if len(outcome.Findings) > 0 {
-					t.Fatalf("after %+v:\n%s", outcome.Attempts, report.Text{}.Result(&outcome.Result))
-				}
-				must(t, kube.Await(ctx, func(ctx context.Context) error {
-					return fixtures.CheckDenied(ctx, client, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "try"}})
-				}))
-				reversal, err := core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
-				must(t, err)
-				if !reversal.Done {
-					t.Error("undo found no fix on record")
-				}
-			})
+			state := t.TempDir()
+			outcome, err := core.Fix(ctx, cluster.RESTConfig(), core.FixOptions{Options: options, Settings: repair.Settings{StateDir: state, Timeout: 2 * time.Minute}})
+			must(t, err)
+			if len(outcome.Findings) > 0 {
+				t.Fatalf("after %+v:\n%s", outcome.Attempts, report.Text{}.Result(&outcome.Result))
+			}
+			must(t, kube.Await(ctx, func(ctx context.Context) error {
+				return fixtures.CheckDenied(ctx, client, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "try"}})
+			}))
+			reversal, err := core.Undo(ctx, cluster.RESTConfig(), core.UndoOptions{StateDir: state})
+			must(t, err)
+			if !reversal.Done {
+				t.Error("undo found no fix on record")
+			}
 		})
 	}
+	for name, cause := range installs {
+		// t.Parallel would allow only one for each core, and they mostly wait.
+		side.Go(func() { repairs(name, cause) })
+	}
+	side.Wait()
+	// This hook covers a kind that has no namespace, and would block the others' repairs.
+	repairs("guards-any-kind", diagnose.CertNameMismatch)
 }
 
 func must(t *testing.T, err error) {

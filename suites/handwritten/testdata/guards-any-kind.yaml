@@ -27,5 +27,5 @@ spec:
 {{template "settle"}}
 ---
 {{template "hook" .}}
-  - {operations: ["*"], apiGroups: ["", apps], apiVersions: [v1], resources: ["*"]}
+  - {operations: ["*"], apiGroups: ["", apps], apiVersions: [v1], resources: ["*"], scope: Namespaced}
   - {operations: [CREATE], apiGroups: [authentication.k8s.io], apiVersions: [v1], resources: [selfsubjectreviews]}
