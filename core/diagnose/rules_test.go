@@ -97,6 +97,11 @@ const day = 24 * time.Hour
 var ruleCases = []ruleCase{
 	{name: "healthy", spoil: func(*install) {}},
 
+	{name: "a demand for a client certificate explains the proxy's lost connection", cause: diagnose.TLSHandshakeRefused, warning: true, spoil: func(in *install) {
+		in.handshakes[0].WantsClientCert = true
+		in.probes = snapshot.HookProbes{Route: &snapshot.Reply{Outcome: snapshot.Dropped}}
+	}},
+
 	{name: "policy denies all", spoil: policy("gate"), cause: diagnose.NetworkPolicy, says: "port 8443"},
 	{
 		name:  "policy admits pods only",

@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"slices"
+
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
@@ -17,6 +19,8 @@ var unexplained = &Cause{
 		unavailable := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
 			return h.API != nil && h.API.Unavailable != "" && !h.Probes.Call.Passed()
 		})
+		// The proxy has no client certificate, and may see its refusal as a mere hang-up.
+		wantsClientCert := slices.ContainsFunc(q.answered, func(a answer) bool { return a.WantsClientCert })
 		switch route := q.Hooks[0].Probes.Route; {
 		case q.Service != nil && q.Service.Absent:
 			f.because("%s, and the other namespaces could not be searched", q.vacancy())
@@ -24,7 +28,7 @@ var unexplained = &Cause{
 			f.because("the Service has no ready endpoint")
 		case len(unavailable) > 0:
 			f.because("the aggregator says: %s", unavailable[0].API.Unavailable)
-		case route.Failed() && !q.passed() && route.Outcome != snapshot.Refused:
+		case route.Failed() && !q.passed() && route.Outcome != snapshot.Refused && !wantsClientCert:
 			f.because("through the API server's proxy: %s", route.Detail)
 		case q.call == nil:
 			return nil

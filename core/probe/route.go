@@ -74,7 +74,8 @@ func routeOutcome(reason string) snapshot.Outcome {
 		return snapshot.Refused
 	case has("timeout"), has("timed out"):
 		return snapshot.Silent
-	case has("EOF"), has("connection reset"), has("broken pipe"):
+	// HTTP/2 begins only after the handshake, so its errors show that the route is open.
+	case has("EOF"), has("connection reset"), has("broken pipe"), has("http2: "), has("closed network connection"), has("closed idle connection"):
 		return snapshot.Dropped
 	default:
 		return snapshot.Unrouted
