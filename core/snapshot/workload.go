@@ -24,7 +24,7 @@ type Workload struct {
 	PodLabels map[string]string     `json:"podLabels,omitempty"`
 	Template  PodSpec               `json:"template"`
 	Rollout   Rollout               `json:"rollout,omitempty"`
-	// Revisions are a Deployment's ReplicaSets, newest first.
+	// Revisions are its earlier and present templates, newest first.
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Blocked is the API server's reason for refusing to create its pods.
 	Blocked *Notice `json:"blocked,omitempty"`
@@ -40,15 +40,22 @@ type Rollout string
 const (
 	// Surging keeps every old pod until a new one is ready.
 	Surging Rollout = "surging"
+	// Spreading surges too, but a new pod needs a node that has no old one.
+	Spreading Rollout = "spreading"
 	// Ordered waits for each pod to be ready before it touches the next.
 	Ordered Rollout = "ordered"
 	// OnDelete replaces a pod when somebody deletes it.
 	OnDelete Rollout = "on-delete"
+	// Partitioned gives a changed template to only some of the pods.
+	Partitioned Rollout = "partitioned"
 	// Paused replaces nothing.
 	Paused Rollout = "paused"
 )
 
-// Revision is one ReplicaSet of a Deployment.
+// Surges reports whether old pods stay until new ones are ready.
+func (r Rollout) Surges() bool { return r == Surging || r == Spreading }
+
+// Revision is one ReplicaSet of a Deployment, or else a ControllerRevision.
 type Revision struct {
 	Name   string `json:"name"`
 	Number int    `json:"number"`
@@ -116,6 +123,9 @@ func deploymentOf(deployment *appsv1.Deployment, source *Source) *Workload {
 		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, int(workload.Replicas), false)
 		if unavailable == 0 {
 			workload.Rollout = Surging
+			if repelsItself(&spec.Template) {
+				workload.Rollout = Spreading
+			}
 		}
 	}
 	if spec.Paused {
@@ -124,10 +134,21 @@ func deploymentOf(deployment *appsv1.Deployment, source *Source) *Workload {
 	return workload
 }
 
+func repelsItself(pod *corev1.PodTemplateSpec) bool {
+	affinity := pod.Spec.Affinity
+	return affinity != nil && affinity.PodAntiAffinity != nil &&
+		slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+			return term.LabelSelector != nil && Matches(term.LabelSelector, pod.Labels)
+		})
+}
+
 func statefulSetOf(set *appsv1.StatefulSet, source *Source) *Workload {
 	workload := newWorkload("StatefulSet", set, source, set.Spec.Selector, &set.Spec.Template)
 	workload.Replicas = ptr.Deref(set.Spec.Replicas, 1)
 	workload.Rollout = Ordered
+	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil && ptr.Deref(update.Partition, 0) > 0 {
+		workload.Rollout = Partitioned
+	}
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		workload.Rollout = OnDelete
 	}
