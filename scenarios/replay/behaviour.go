@@ -115,6 +115,31 @@ func (m *model) chooseSource(s *standIn, p *program, served snapshot.Certificate
 		p.source = m.addSource(s)
 		p.source.fill(served)
 	}
+	if p.source != nil {
+		m.reunite(s, p.source, leaf)
+	}
+}
+
+// reunite puts a key beside a certificate that did without one, for the program
+// had it from elsewhere. A stand-in reads both from one Secret.
+func (m *model) reunite(s *standIn, src *source, served *x509.Certificate) {
+	chain := src.values[src.certKey].certs
+	if _, hasKey := src.values[src.keyKey]; hasKey || len(chain) == 0 || m.findingOf(s.hooks...).Cause == diagnose.CertSecretInvalid {
+		return
+	}
+	lends := func(other *secret) bool {
+		return other.find(func(_ string, v value) bool { return src.unlockedBy(v) }) != ""
+	}
+	if !chain[0].Equal(served) && !slices.ContainsFunc(m.secretsOf(s.Namespace), lends) {
+		return
+	}
+	src.fill(chain)
+	if src.mount != nil && len(src.mount.Keys) > 0 && !slices.Contains(src.mount.Keys, src.keyKey) {
+		mount := *src.mount
+		mount.Keys = append(slices.Clone(mount.Keys), src.keyKey)
+		src.mount = &mount
+	}
+	m.gap("%s keeps its private key apart from Secret %s, where its stand-in has it", s, src.Name)
 }
 
 // addSource makes up the Secret of a program that makes its own certificate, or
