@@ -29,7 +29,7 @@ rules:
     verbs: [get, list]
   # The rest is read only for a backend that looks broken.
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets, daemonsets]
+    resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs]

@@ -209,6 +209,8 @@ func (f *fixer) verify(ctx context.Context, j *job) {
 	s := f.observe(ctx, j, f.options.Timeout)
 	persists := s.finding != nil && s.finding.Cause == j.Finding.Cause
 	switch {
+	case s.err != nil && ctx.Err() != nil:
+		j.end(Unverified, "the changes stand, but the fix was interrupted before they were verified")
 	case s.err != nil:
 		j.end(Unverified, "the changes stand, but could not be verified: %v", s.err)
 	case s.drift.putBack && (!s.drift.fillable || s.finding != nil), persists && s.drift.what != "":

@@ -33,8 +33,7 @@ import (
 
 // Each install is testdata/NAME.yaml, in namespace NAME, with a configuration NAME
 // that guards ConfigMaps. An object of kind Pause waits for the namespace's root
-// CA, and its workloads. An object that comes again
-// is an upgrade of its spec.
+// CA and its workloads. An object that comes again is an upgrade of its spec.
 var installs = map[string]diagnose.ID{
 	"statefulset":       diagnose.CertSecretMissing,
 	"daemonset":         diagnose.CertSecretInvalid,
