@@ -59,8 +59,8 @@ func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapsh
 	deadline := time.Now().Add(diagnose.ListeningTime + time.Second)
 	for {
 		last := time.Now().After(deadline)
-		snap, premature, err := inspect(ctx, config, options)
-		if err != nil || last || !premature {
+		snap, err := inspect(ctx, config, options)
+		if err != nil || last || !diagnose.Premature(snap) {
 			return snap, err
 		}
 		select {
@@ -71,27 +71,27 @@ func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapsh
 	}
 }
 
-func inspect(ctx context.Context, config *rest.Config, options Options) (_ *snapshot.Snapshot, premature bool, _ error) {
+func inspect(ctx context.Context, config *rest.Config, options Options) (*snapshot.Snapshot, error) {
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
-		return nil, false, fmt.Errorf("connect to %s: %w", config.Host, err)
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
 	reader, err := snapshot.NewReader(config, client)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	prober, err := probe.New(config, client)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	prober.ContactURLs = options.ContactURLs
 
 	snap, err := reader.Read(ctx, options.Hooks)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if len(snap.NotFound) > 0 && !options.IgnoreNotFound {
-		return nil, false, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
+		return nil, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
 	}
 	if options.NoProbe {
 		snap.Miss(snapshot.Unchecked{What: "what the backends answer", Reason: "probes are turned off", Skipped: true})
@@ -100,18 +100,20 @@ func inspect(ctx context.Context, config *rest.Config, options Options) (_ *snap
 	}
 
 	suspects := diagnose.Suspects(snap)
-	for _, backend := range snap.Backends() {
-		if options.Thorough && !slices.ContainsFunc(suspects, func(s snapshot.Suspect) bool { return s.Hooks[0] == backend.Hooks[0] }) {
-			suspects = append(suspects, snapshot.Suspect{Backend: backend, Search: true})
+	if options.Thorough {
+		for _, backend := range snap.Backends() {
+			if !slices.ContainsFunc(suspects, func(s snapshot.Suspect) bool { return s.Hooks[0] == backend.Hooks[0] }) {
+				suspects = append(suspects, snapshot.Suspect{Backend: backend, Search: true})
+			}
 		}
 	}
 	chosen := options.Answers.Set[plan.SetService]
 	if err := reader.Deepen(ctx, suspects, chosen); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if !options.NoProbe {
 		prober.Explore(ctx, snap, suspects, snap.Service(chosen))
 	}
 	snap.Settle()
-	return snap, len(suspects) > 0 && diagnose.Run(snap, plan.Answers{}).Premature(), ctx.Err()
+	return snap, ctx.Err()
 }

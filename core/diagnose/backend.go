@@ -71,13 +71,16 @@ func (q *inquiry) earlyEndpoint() *snapshot.Pod {
 	if len(closed) == 0 && q.route() == snapshot.Closed && !q.passed() {
 		closed = q.endpoints
 	}
-	settled := func(pod *snapshot.Pod) bool {
-		return pod.Spec.Gated() || q.snap.Taken.Sub(pod.ReadySince) > ListeningTime || q.trouble(pod) != ""
-	}
+	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, q.snap.Taken) || q.trouble(pod) != "" }
 	if len(closed) == 0 || slices.ContainsFunc(closed, settled) {
 		return nil
 	}
 	return closed[0]
+}
+
+// mayYetListen reports whether a pod has just been taken for ready without a probe.
+func mayYetListen(pod *snapshot.Pod, now time.Time) bool {
+	return !pod.Spec.Gated() && now.Sub(pod.ReadySince) <= ListeningTime
 }
 
 var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)

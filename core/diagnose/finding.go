@@ -41,12 +41,6 @@ func (r *Result) Incomplete() bool {
 	return slices.ContainsFunc(r.Unchecked, func(u snapshot.Unchecked) bool { return !u.Skipped })
 }
 
-// Premature reports whether a program has yet to show if it will open its port.
-// Evidence that is taken up to [ListeningTime] later settles that.
-func (r *Result) Premature() bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.premature })
-}
-
 // Finding is the root cause of one backend's failure. Its text quotes the
 // cluster, so escape it for wherever it is shown.
 type Finding struct {

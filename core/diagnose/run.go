@@ -82,6 +82,18 @@ func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
 	return suspects
 }
 
+// Premature reports whether a program has yet to show if it will open its port.
+// Evidence that is taken up to [ListeningTime] later settles that.
+func Premature(snap *snapshot.Snapshot) bool {
+	// Such pods are rare, and only they are worth a diagnosis.
+	for _, namespace := range snap.Namespaces {
+		if slices.ContainsFunc(namespace.Pods, func(p *snapshot.Pod) bool { return mayYetListen(p, snap.Taken) }) {
+			return slices.ContainsFunc(Run(snap, plan.Answers{}).Findings, func(f Finding) bool { return f.premature })
+		}
+	}
+	return false
+}
+
 // conclude returns the first error that a cause finds, or else the first warning.
 func (q *inquiry) conclude() *Finding {
 	var warning *Finding
