@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"al.essio.dev/pkg/shellescape"
+	"charm.land/lipgloss/v2"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/snapshot"

@@ -232,15 +232,11 @@ func (st *staging) awaitWorkloads(ctx context.Context) error {
 			return err
 		}
 		// A hook on ConfigMaps must not keep this from the pods that a repair starts.
-		if err := kube.Await(ctx, func(ctx context.Context) error { return st.Client.Get(ctx, rootCA(namespace)) }); err != nil {
+		if err := st.Client.AwaitRootCA(ctx, namespace); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func rootCA(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: snapshot.RootCA}}
 }
 
 func (st *staging) createDefinitions(ctx context.Context) error {
@@ -320,7 +316,8 @@ func (st *staging) disturb(ctx context.Context) error {
 	}
 	for _, s := range waiting {
 		if s.state == rootless {
-			if err := st.Client.Delete(ctx, rootCA(s.Namespace)); err != nil && !apierrors.IsNotFound(err) {
+			rootCA := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: snapshot.RootCA}}
+			if err := st.Client.Delete(ctx, rootCA); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/scenarios"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
@@ -27,7 +27,7 @@ func BenchmarkOutage(b *testing.B) {
 				b.Fatal(err)
 			}
 			inParallel(b, size, func(ctx context.Context, i int) error {
-				if err := mix[i%len(mix)].Inject(ctx, client, targetOf(installs[i])); err != nil {
+				if err := scenarios.Inject(mix[i%len(mix)])(ctx, &scenarios.Stage{Client: client, Fixture: installs[i]}); err != nil {
 					return err
 				}
 				return kube.Await(ctx, func(ctx context.Context) error { return client.RolledOut(ctx, installs[i].App.Namespace) })
@@ -45,13 +45,5 @@ func BenchmarkOutage(b *testing.B) {
 				"fix-s": command(0, "fix", "--yes")().Seconds(), "undo-s": command(0, "undo", "--yes")().Seconds(),
 			})
 		})
-	}
-}
-
-func targetOf(install *fixtures.Install) *faults.Target {
-	app := install.App
-	return &faults.Target{
-		Namespace: app.Namespace, Service: app.Service, Workload: app.Name, Secret: app.Secret,
-		Hooks: []faults.Registration{{Kind: kube.ValidatingConfiguration, Name: install.Validating.Name}},
 	}
 }
