@@ -250,7 +250,10 @@ var slowWebhook = &Cause{
 			return f.breaking(hooks).warningIf(!overdue)
 		}
 		if hooks = q.failingWith(symptom.Timeout); len(hooks) > 0 && q.route() == snapshot.OK {
-			return f.because("the API server's proxy reaches it at once").breaking(hooks)
+			// Our review is of a kind that the program need not think about, and the proxy
+			// dials a pod. Neither goes the whole way of a call.
+			return f.because("the API server's proxy reaches it at once").breaking(hooks).
+				repairedBy(byHand("if the program's log shows the call, find what it waits for; if not, check that the control plane can reach ClusterIPs, as through kube-proxy"))
 		}
 		return nil
 	},

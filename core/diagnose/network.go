@@ -129,7 +129,10 @@ var unreachableFromAPIServer = &Cause{
 			return nil
 		}
 		next := byHand("let the control plane resolve and reach %s: check its DNS, its proxy settings and the firewall", q.Name)
-		if len(q.endpoints) > 0 {
+		switch {
+		case len(q.endpoints) > 0 && q.route() == snapshot.OK:
+			next = byHand("let the control plane reach the Service's ClusterIP, as through kube-proxy; it does reach the pods")
+		case len(q.endpoints) > 0:
 			next = byHand("let the control plane reach TCP port %d of the pods: check the firewall, the overlay network and its tunnel", q.Target(q.endpoints[0]))
 		}
 		return q.describeRoute(found("The API server's packets do not reach %s.", q.Name)).repairedBy(next)

@@ -237,6 +237,14 @@ var ruleCases = []ruleCase{
 			in.fails("dial tcp 10.96.0.9:443: connect: connection refused")
 		},
 	},
+	{
+		name: "only real calls time out", spoil: func(in *install) { in.fails("context deadline exceeded") },
+		cause: diagnose.SlowWebhook, says: "ClusterIP",
+	},
+	{
+		name: "only the ClusterIP is out of reach", spoil: func(in *install) { in.fails("dial tcp 10.96.0.9:443: connect: network is unreachable") },
+		cause: diagnose.UnreachableFromAPIServer, says: "ClusterIP",
+	},
 	{name: "kube-proxy never caught up", cause: diagnose.Unexplained, spoil: func(in *install) { in.fails("dial tcp 10.96.0.9:443: connect: connection refused") }},
 	{name: "an unprobed pod does not listen yet", spoil: justStarted, cause: diagnose.BackendStarting, says: "no readiness probe", writes: []string{}},
 	{

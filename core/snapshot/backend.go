@@ -3,12 +3,8 @@ package snapshot
 import (
 	"cmp"
 	"slices"
-	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
 // Backend links the hooks that share an address to what is behind it.
@@ -91,26 +87,6 @@ func (b *Backend) Endpoints() []*Pod {
 	return Filter(b.Pods, func(p *Pod) bool {
 		return !p.Leaving && b.Target(p) != 0 && (p.Ready || b.Service.PublishNotReady && p.Running())
 	})
-}
-
-// routingLag is the longest that kube-proxy and the aggregator should trail a pod
-// that has become ready.
-const routingLag = 30 * time.Second
-
-// Trailing reports whether the API server finds nobody at a backend whose pods have
-// only just become ready, and have answered us. That passes by itself in a moment.
-func (b *Backend) Trailing(now time.Time) bool {
-	endpoints := b.Endpoints()
-	return len(endpoints) > 0 && slices.ContainsFunc(b.Hooks, (*Hook).foundNobody) && !b.Hooks[0].Probes.Route.Failed() &&
-		!slices.ContainsFunc(endpoints, func(p *Pod) bool {
-			return now.Sub(p.ReadySince) > routingLag || b.Answer(p) == nil || b.Answer(p).Outcome != OK
-		})
-}
-
-func (h *Hook) foundNobody() bool {
-	call := h.Probes.Call
-	return call.Failed() && (call.Symptom == symptom.ConnectionRefused || call.Symptom == symptom.NoEndpoints ||
-		h.API != nil && call.Symptom == symptom.DiscoveryFailed && h.API.Unavailable != "" && !strings.Contains(h.API.Unavailable, "x509"))
 }
 
 // Answer is the handshake with the port of a pod that gets the hooks' traffic,
