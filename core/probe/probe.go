@@ -16,7 +16,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
@@ -31,8 +30,6 @@ const (
 	maxWait = 10 * time.Second
 	// minWait keeps a slow link to the API server from looking like a dead hook.
 	minWait = 2 * time.Second
-	// rerouting outlasts kube-proxy's rewriting of its rules, even on a busy node.
-	rerouting = time.Second
 )
 
 // conventionalPorts are where webhook libraries listen unless they are told
@@ -61,29 +58,34 @@ func New(config *rest.Config, client *http.Client) (*Prober, error) {
 	return &Prober{config: config, api: cluster}, nil
 }
 
-// errand is the probing of one backend.
-type errand struct {
-	*snapshot.Backend
-	endpoints []*snapshot.Pod
-	missed    []snapshot.Unchecked
-}
-
 // Probe shakes hands with every endpoint of every hook, sends each hook a
 // review, and has the API server reach and call it.
 func (p *Prober) Probe(ctx context.Context, snap *snapshot.Snapshot) {
 	// Backends may share pods, so pods are read only before and after the probes.
+	type errand struct {
+		*snapshot.Backend
+		endpoints []*snapshot.Pod
+		called    time.Time
+		missed    []snapshot.Unchecked
+	}
 	var errands []*errand
 	for _, b := range snap.Backends() {
 		errands = append(errands, &errand{Backend: b, endpoints: b.Endpoints()})
 	}
 	pace.Each(width, errands, func(e *errand) {
+		e.called = time.Now()
 		pace.All(
 			func() { p.visit(ctx, snap, e.Backend, e.endpoints) },
 			func() { p.route(ctx, snap, e.Backend, e.endpoints) },
 			func() { e.missed = p.call(ctx, e.Backend) },
 		)
 	})
-	pace.Each(width, errands, func(e *errand) { p.callAgain(ctx, e, snap.Taken) })
+	pace.Each(width, errands, func(e *errand) {
+		callAgain(ctx, e.Backend, snap.Taken, e.called, func() {
+			// A Prober remembers its dry runs.
+			e.missed = (&Prober{config: p.config, api: p.api}).call(ctx, e.Backend)
+		})
+	})
 	for _, e := range errands {
 		// A call is only a second opinion where the backend has answered us itself.
 		answered := e.Hooks[0].Probes.Direct != nil ||
@@ -96,31 +98,6 @@ func (p *Prober) Probe(ctx context.Context, snap *snapshot.Snapshot) {
 			}
 		}
 	}
-}
-
-// callAgain repeats calls that may have failed only because the backend's pods are
-// changing: for a while if nobody is found there, and briefly if a call is lost.
-func (p *Prober) callAgain(ctx context.Context, e *errand, taken time.Time) {
-	start := time.Now()
-	var firstLost time.Time
-	believed := func() bool {
-		switch {
-		case e.Trailing(taken):
-			return time.Since(start) > maxWait
-		case e.LostCall(taken):
-			firstLost = cmp.Or(firstLost, time.Now())
-			return time.Since(firstLost) > rerouting
-		}
-		return true
-	}
-	if believed() {
-		return
-	}
-	_ = wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
-		// A Prober remembers its dry runs.
-		e.missed = (&Prober{config: p.config, api: p.api}).call(ctx, e.Backend)
-		return believed(), nil
-	})
 }
 
 // visit connects to the backend itself.
