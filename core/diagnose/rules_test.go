@@ -245,6 +245,10 @@ var ruleCases = []ruleCase{
 		name: "only the ClusterIP is out of reach", spoil: func(in *install) { in.fails("dial tcp 10.96.0.9:443: connect: network is unreachable") },
 		cause: diagnose.UnreachableFromAPIServer, says: "ClusterIP",
 	},
+	{
+		name: "only the API server distrusts it", spoil: func(in *install) { in.fails("x509: certificate signed by unknown authority") },
+		cause: diagnose.Unexplained, says: "annotate webhook configuration gate",
+	},
 	{name: "kube-proxy never caught up", cause: diagnose.Unexplained, spoil: func(in *install) { in.fails("dial tcp 10.96.0.9:443: connect: connection refused") }},
 	{name: "an unprobed pod does not listen yet", spoil: justStarted, cause: diagnose.BackendStarting, says: "no readiness probe", writes: []string{}},
 	{

@@ -35,6 +35,10 @@ var unexplained = &Cause{
 		}
 		if q.working && q.served != nil {
 			f.because("%s presents a certificate that verifies", q.answered[0].who())
+			if hooks := q.failingWith(symptom.UnknownAuthority); len(hooks) > 0 && hooks[0].Admission != nil {
+				return f.repairedBy(byHand("annotate webhook configuration %s, since the API server can miss a new caBundle for ten minutes; if the error stays, look for a proxy that answers in the pod's place",
+					registrations(hooks)))
+			}
 		}
 		return f.repairedBy(byHand("compare the API server's log with the program's for one failing request; tenterhook capture saves the evidence for a bug report"))
 	},

@@ -16,6 +16,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
+const conditionPrefix = "tenterhook-temporary-"
+
 // exemption is a temporary match condition that lets one user write one object
 // past a webhook that the API server cannot call.
 type exemption struct {
@@ -50,18 +52,22 @@ func (a *applier) exempt(ctx context.Context, object plan.Object, hooks, ours []
 		}
 	}
 	expression := exemptionExpression(user, object)
-	name := fmt.Sprintf("tenterhook-temporary-%.6x", sha256.Sum256([]byte(expression)))
+	name := fmt.Sprintf("%s%.6x", conditionPrefix, sha256.Sum256([]byte(expression)))
 	for _, hook := range hooks {
 		a.progress(fmt.Sprintf("exempting one write to %s from webhook %s, which blocks it", object, hook.Name))
-		e := exemption{Hook: hook, Condition: name, Object: bare(object)}
-		if err := a.journal.update(func(r *record) { r.Exemptions = append(r.Exemptions, e) }); err != nil {
-			return err
-		}
-		if err := a.setCondition(ctx, e, map[string]any{"name": name, "expression": expression}); err != nil {
+		if err := a.addCondition(ctx, exemption{Hook: hook, Condition: name, Object: bare(object)}, expression); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addCondition records an exemption, and then makes it.
+func (a *applier) addCondition(ctx context.Context, e exemption, expression string) error {
+	if err := a.journal.update(func(r *record) { r.Exemptions = append(r.Exemptions, e) }); err != nil {
+		return err
+	}
+	return a.setCondition(ctx, e, map[string]any{"name": e.Condition, "expression": expression})
 }
 
 // exemptionExpression is false, which skips the webhook, for one user's writes

@@ -85,7 +85,7 @@ func (e *blockedError) Error() string {
 // no use where a working webhook denied the request and only quoted the failure.
 func (e *blockedError) among(hooks []snapshot.HookRef) []snapshot.HookRef {
 	return slices.DeleteFunc(slices.Clone(hooks), func(hook snapshot.HookRef) bool {
-		return e.Via != "" || hook.Name != e.Hook || hook.Kind != snapshot.Validating && hook.Kind != snapshot.Mutating
+		return e.Via != "" || hook.Name != e.Hook || !isAdmission(hook)
 	})
 }
 
@@ -106,6 +106,7 @@ func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapsho
 	defer turn.(*sync.Mutex).Unlock()
 
 	var exempted []string
+	var reloaded bool
 	defer func() {
 		if len(exempted) > 0 {
 			a.liftExemptions(ctx, func(e exemption) bool { return e.Object == bare(object) })
@@ -119,11 +120,15 @@ func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapsho
 		if blocked, ok := errors.AsType[*blockedError](err); ok {
 			// Once exempted, it is only a matter of the API server noticing.
 			hooks := blocked.among(ours)
-			if again = len(hooks) > 0; again && !slices.Contains(exempted, blocked.Hook) {
+			switch again = len(hooks) > 0; {
+			case again && !slices.Contains(exempted, blocked.Hook):
 				exempted, backoff = append(exempted, blocked.Hook), retries
 				if err := a.exempt(ctx, object, hooks, ours); err != nil {
 					return err
 				}
+			case again && backoff.Steps == 0 && !reloaded:
+				reloaded, backoff = true, retries
+				a.reload(ctx, hooks)
 			}
 		}
 		if !again || backoff.Steps == 0 || pause(ctx, backoff.Step()) != nil {

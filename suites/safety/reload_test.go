@@ -1,0 +1,48 @@
+package safety
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/repair"
+)
+
+// The API server misses a change only by a race, so these tests play its
+// part: what it should have seen takes effect with the next write.
+
+func TestRepairThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
+	s := newScript(t)
+	own := s.deadHook("a", "a")
+	const repaired = 2 // The generation that the plan makes.
+	timeout := plan.Edit{Path: plan.Field("webhooks").Named(s.hook("a").Name).Field("timeoutSeconds"), From: 10, To: 5}
+	s.fault("a", diagnose.CABundleStale, func() bool { return s.read(own).GetGeneration() <= repaired }, patch(own, timeout))
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+	s.Expect(s.wire.written()).To(HaveLen(3))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
+}
+
+func TestExemptionThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	own := s.deadHook("a", "a")
+	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+	blocked := s.tryCreate("a-probe")
+	const exempted = 2 // The generation that the exemption makes.
+	s.wire.around = func(n int, send sender) (*http.Response, error) {
+		if strings.HasSuffix(s.wire.writes[n-1], "/configmaps/a") && s.read(own).GetGeneration() <= exempted {
+			return refuse(apierrors.NewInternalError(blocked))
+		}
+		return send()
+	}
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+	s.Expect(a.value()).To(Equal("new"))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
+}
