@@ -1,11 +1,8 @@
 package snapshot
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
-	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,25 +10,15 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
-	"github.com/tenterhook/tenterhook/core/internal/pace"
-	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
-// A few pods and the end of their logs say as much as all would.
-const (
-	maxWitnesses = 3
-	logLines     = 200
-	logBytes     = 256 << 10
-	// lookTimeout bounds a read that a kubelet, a converter or an authorizer may hold up.
-	lookTimeout = 20 * time.Second
-)
+// lookTimeout bounds a read that a kubelet, a converter or an authorizer may hold up.
+const lookTimeout = 20 * time.Second
 
 // readHistory adds a workload's revisions, its owner, and why it lacks pods.
 func (r *Reader) readHistory(ctx context.Context, workload *Workload, pods []*Pod) {
@@ -147,101 +134,6 @@ func eachString(value any, field string, visit func(field, value string)) {
 	case []any:
 		for i, item := range v {
 			eachString(item, field+"["+strconv.Itoa(i)+"]", visit)
-		}
-	}
-}
-
-// readNotices adds what the kubelet and the programs say of some pods, the
-// unready ones first.
-func (r *Reader) readNotices(ctx context.Context, pods []*Pod) {
-	seen := map[string]int{}
-	witnesses := Filter(slices.Concat(
-		Filter(pods, func(p *Pod) bool { return !p.Ready }),
-		Filter(pods, func(p *Pod) bool { return p.Ready }),
-	), func(p *Pod) bool {
-		seen[p.Workload]++
-		return seen[p.Workload] <= maxWitnesses
-	})
-	pace.Each(width, witnesses, func(pod *Pod) {
-		if !pod.Running() {
-			pod.Notices = slices.DeleteFunc(r.readEvents(ctx, pod.Meta, "FailedMount"), func(n Notice) bool {
-				return n.Symptom == symptom.RootCAMissing && r.hasRootCA(ctx, pod.Namespace)
-			})
-		}
-		for _, status := range pod.Statuses {
-			if status.Running || status.ExitCode != nil {
-				r.readLog(ctx, pod, status.Name, false)
-			}
-			// A container that has just been restarted has not complained yet.
-			if status.Restarts > 0 && !pod.Ready {
-				r.readLog(ctx, pod, status.Name, true)
-			}
-		}
-		for _, notice := range pod.Notices {
-			if notice.Secret != "" && (pod.Spec.Mount(notice.Secret) != nil || tlsWords.MatchString(notice.Secret)) {
-				r.readSecret(ctx, pod.Namespace, notice.Secret)
-			}
-		}
-	})
-}
-
-// RootCA is the ConfigMap that every namespace gets and every pod mounts.
-const RootCA = "kube-root-ca.crt"
-
-// hasRootCA tells an event from a namespace's first moments from a lasting fault.
-func (r *Reader) hasRootCA(ctx context.Context, namespace string) bool {
-	_, err := r.api.Get(ctx, api.Core("configmaps", namespace), RootCA)
-	if err != nil && !apierrors.IsNotFound(err) {
-		r.snap.Miss(Failed("ConfigMap "+namespace+"/"+RootCA, err, "get", "configmaps", namespace))
-	}
-	return err == nil
-}
-
-// readEvents returns an object's events of one reason, newest first.
-func (r *Reader) readEvents(ctx context.Context, object Meta, reason string) []Notice {
-	query := api.Core("events", object.Namespace)
-	query.Fields = fields.Set{"involvedObject.uid": string(object.UID), "reason": reason}.String()
-	var events []*corev1.Event
-	_ = r.list(ctx, query, func(object metav1.Object) { events = append(events, object.(*corev1.Event)) })
-	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
-	var notices []Notice
-	for _, event := range events {
-		notices = append(notices, *noticeOf(event.Message))
-	}
-	return distinct(notices)
-}
-
-// complaint matches Go's and Kubernetes' own words in a log line. The rest of
-// the line is the program's, could be anything, and is dropped.
-var complaint = regexp.MustCompile(`tls: failed to (?:find (?:any|certificate) PEM data in \w+ input|find PEM block with type ending in "PRIVATE KEY"|parse private key)` +
-	`|tls: (?:private key (?:type )?does not match public key|found a certificate rather than a key)` +
-	`|remote error: tls: (?:bad|unknown|expired) certificate` +
-	`|open /[\w./-]+(?:\.crt|\.key|\.pem|/cert|/key): no such file or directory` +
-	`|(?:flag provided but not defined|unknown flag): --?[a-z][a-z-]{0,62}|bind: address already in use` +
-	`|[Ss]ecrets? "[a-z0-9.-]{1,253}" not found`)
-
-func (r *Reader) readLog(ctx context.Context, pod *Pod, container string, previous bool) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	stream, err := r.api.Request(http.MethodGet, api.Core("pods", pod.Namespace), pod.Name, "log").
-		Param("container", container).Param("previous", strconv.FormatBool(previous)).
-		Param("tailLines", strconv.Itoa(logLines)).Param("limitBytes", strconv.Itoa(logBytes)).
-		Stream(ctx)
-	if err != nil {
-		// The kubelet answers 400 or 404 for a container that has come or gone since.
-		if !apierrors.IsBadRequest(err) && !apierrors.IsNotFound(err) {
-			r.snap.Miss(Failed("logs of pod "+pod.Namespace+"/"+pod.Name, err, "get", "pods/log", pod.Namespace))
-		}
-		return
-	}
-	defer stream.Close()
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, logBytes+1)
-	for lines.Scan() {
-		if text := complaint.FindString(strings.ReplaceAll(lines.Text(), `\"`, `"`)); text != "" {
-			if notice := noticeOf(text); !slices.Contains(pod.Notices, *notice) {
-				pod.Notices = append(pod.Notices, *notice)
-			}
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package core_test
+package safety
 
 import (
 	"context"
@@ -11,20 +11,18 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness"
-	"github.com/tenterhook/tenterhook/harness/harnesstest"
-	"github.com/tenterhook/tenterhook/harness/local"
-	"github.com/tenterhook/tenterhook/internal/undertest"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
 func TestCallsLostOnTheWayToANewPod(t *testing.T) {
-	cluster := harnesstest.Cluster(t, local.Backend{}, undertest.Kubernetes())
+	t.Parallel()
 	for name, c := range map[string]struct {
 		lose, calls int32
 		causes      []diagnose.ID
@@ -35,9 +33,9 @@ func TestCallsLostOnTheWayToANewPod(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			g := NewWithT(t)
-			stage, _, err := harness.Reproduce(t.Context(), cluster, scenarios.Scenario{
-				Name: "lose-" + name,
+			ctx, g := begin(t)
+			stage, _, err := harness.Reproduce(ctx, shared, scenarios.Scenario{
+				Name: "lose-" + name + "-" + rand.String(5),
 				Prepare: func(s *scenarios.Stage) error {
 					s.Fixture.Validating.Webhooks[0].TimeoutSeconds = new(int32(6))
 					return nil
@@ -46,7 +44,7 @@ func TestCallsLostOnTheWayToANewPod(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 
 			lossy := &lossyRoute{stage: stage, lose: c.lose, proxied: make(chan struct{})}
-			result, err := core.Diagnose(t.Context(), lossy.config(), core.Options{Hooks: stage.Hooks()})
+			result, err := core.Diagnose(ctx, lossy.config(), core.Options{Hooks: stage.Hooks()})
 			g.Expect(err).NotTo(HaveOccurred())
 
 			var causes []diagnose.ID
@@ -95,7 +93,3 @@ func (l *lossyRoute) config() *rest.Config {
 	})
 	return config
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
