@@ -32,42 +32,44 @@ const (
 // peers, and then beside itself at ten times each kind of size.
 func BenchmarkDiagnose(b *testing.B) {
 	binary := build(b)
-	var base map[string]float64
+	base, _ := crowd(b, backends, strangers)
 	b.Run("base", func(b *testing.B) {
-		cluster, _ := crowd(b, backends, strangers)
-		base = measure(b, binary, cluster)
-		compareWithPeers(b, binary, cluster.Kubeconfig())
+		seconds := medians(rounds, diagnosis(b, binary, base, "--no-probe"), diagnosis(b, binary, base))
+		report(b, map[string]float64{"no-probe-s": seconds[0], "probe-s": seconds[1]})
+		reportLoad(b, binary, base)
+		compareWithPeers(b, binary, base)
 	})
 	for name, size := range map[string][2]int{"unrelated-x10": {backends, 10 * strangers}, "hooks-x10": {10 * backends, strangers}} {
 		b.Run(name, func(b *testing.B) {
 			cluster, _ := crowd(b, size[0], size[1])
-			if metrics := measure(b, binary, cluster); base != nil {
-				b.ReportMetric(metrics["probe-s"]/base["probe-s"], "probe/base")
-			}
+			seconds := medians(rounds, diagnosis(b, binary, cluster, "--no-probe"), diagnosis(b, binary, cluster), diagnosis(b, binary, base))
+			report(b, map[string]float64{"no-probe-s": seconds[0], "probe-s": seconds[1], "probe/base": seconds[1] / seconds[2]})
+			reportLoad(b, binary, cluster)
 		})
 	}
 }
 
-func measure(b *testing.B, binary string, cluster harness.Cluster) map[string]float64 {
-	diagnose := []string{"diagnose", "--kubeconfig", cluster.Kubeconfig()}
-	seconds := medians(rounds, timed(b, binary, append(diagnose, "--no-probe")...), timed(b, binary, diagnose...))
+func diagnosis(b *testing.B, binary string, cluster harness.Cluster, flags ...string) func() time.Duration {
+	return timed(b, binary, append([]string{"diagnose", "--kubeconfig", cluster.Kubeconfig()}, flags...)...)
+}
 
+// reportLoad says what a diagnosis asks of the API server, and of this machine.
+func reportLoad(b *testing.B, binary string, cluster harness.Cluster) {
 	var load meter
 	config := cluster.RESTConfig()
 	config.Wrap(load.wrap)
 	if result, err := core.Diagnose(b.Context(), config, core.Options{}); err != nil || len(result.Findings) > 0 || result.Incomplete() {
 		b.Fatalf("the cluster is not healthy: %+v, %v", result, err)
 	}
-	metrics := map[string]float64{
-		"no-probe-s": seconds[0], "probe-s": seconds[1], "peak-MB": peakMegabytes(b, binary, diagnose...),
+	report(b, map[string]float64{
+		"peak-MB":  peakMegabytes(b, binary, "diagnose", "--kubeconfig", cluster.Kubeconfig()),
 		"requests": float64(load.total), "most-in-flight": float64(load.most),
-	}
-	report(b, metrics)
-	return metrics
+	})
 }
 
 // compareWithPeers uses the peers that are on PATH.
-func compareWithPeers(b *testing.B, binary, kubeconfig string) {
+func compareWithPeers(b *testing.B, binary string, cluster harness.Cluster) {
+	kubeconfig := cluster.Kubeconfig()
 	b.Setenv("XDG_CONFIG_HOME", b.TempDir())
 	for _, peer := range []struct {
 		rounds int
@@ -87,8 +89,7 @@ func compareWithPeers(b *testing.B, binary, kubeconfig string) {
 			b.Logf("skipped %s, which is not on PATH", name)
 			continue
 		}
-		seconds := medians(peer.rounds, timed(b, name, peer.args[1:]...),
-			timed(b, binary, "diagnose", "--kubeconfig", kubeconfig, "--no-probe"), timed(b, binary, "diagnose", "--kubeconfig", kubeconfig))
+		seconds := medians(peer.rounds, timed(b, name, peer.args[1:]...), diagnosis(b, binary, cluster, "--no-probe"), diagnosis(b, binary, cluster))
 		report(b, map[string]float64{name + "-s": seconds[0], "no-probe/" + name: seconds[1] / seconds[0], "probe/" + name: seconds[2] / seconds[0]})
 	}
 }
