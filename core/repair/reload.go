@@ -3,49 +3,40 @@ package repair
 import (
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
-	"github.com/tenterhook/tenterhook/core/diagnose"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// noticing is far longer than the API server takes to see a changed configuration.
-const noticing = 2 * time.Second
-
-// reload has the API server read the configurations of admission hooks again.
+// reload makes sure that the API server acts on a changed admission configuration,
+// and does nothing to any other object.
 //
-// It caches what it builds from each. If one changes while it is rebuilding for the
-// sake of another, it may cache the old version, and keep that until its resync ten
-// minutes later. Only a write that changes something clears the cache, so this adds
-// a match condition that exempts nothing, and removes it.
-func (a *applier) reload(ctx context.Context, hooks []snapshot.HookRef) {
-	done := map[string]bool{}
-	for _, hook := range snapshot.Filter(hooks, isAdmission) {
-		e := exemption{Hook: hook, Condition: conditionPrefix + "reload", Object: configuration(hook.Kind, hook.Object)}
-		name := e.Object.String()
-		if done[name] {
-			continue
-		}
-		done[name] = true
-		a.progress("having the API server read " + name + " again")
-		if err := a.addCondition(ctx, e, "true"); err != nil {
-			a.progress(fmt.Sprintf("could not do so: %v", err))
-		}
+// The API server caches what it builds from each. If one changes while it is
+// rebuilding for the sake of another, it may cache the old version, and keep that
+// until its resync ten minutes later. No probe shows this of a hook that fails open.
+// Only a write that changes something clears the cache, so this adds a match
+// condition that exempts nothing, and removes it.
+func (a *applier) reload(ctx context.Context, object plan.Object) {
+	hook := snapshot.HookRef{Kind: snapshot.HookKind(object.Kind), Object: object.Name}
+	if !isAdmission(hook) {
+		return
+	}
+	live, err := a.get(ctx, object)
+	if webhooks, _ := live["webhooks"].([]any); len(webhooks) > 0 {
+		first, _ := webhooks[0].(map[string]any)
+		hook.Name, _ = first["name"].(string)
+		// Two repairs may share a configuration, and each removes its own condition.
+		e := exemption{Hook: hook, Condition: conditionPrefix + "reload-" + rand.String(6), Object: bare(object)}
+		err = a.addCondition(ctx, e, "true")
 		a.liftExemptions(ctx, func(other exemption) bool { return other == e })
+	}
+	if err != nil {
+		a.progress(fmt.Sprintf("could not have the API server read %s again: %v", object, err))
 	}
 }
 
 func isAdmission(hook snapshot.HookRef) bool {
 	return hook.Kind == snapshot.Validating || hook.Kind == snapshot.Mutating
-}
-
-// mayBeUnnoticed reports whether a fault that is still in sight could be that of an
-// earlier version of the job's configurations.
-func (j *job) mayBeUnnoticed(s sight) bool {
-	if !j.applied || s.finding == nil || s.awaited != "" && s.refusedBy == "" {
-		return false
-	}
-	// An injector's write of the caBundle can be missed as well as ours.
-	return s.finding.Cause == diagnose.Unexplained || slices.ContainsFunc(j.entries, func(e *entry) bool { return isRegistration(e.Object) })
 }

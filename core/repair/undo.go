@@ -217,7 +217,9 @@ func (a *applier) takeBack(ctx context.Context, entries []*entry, ours []snapsho
 			kept = append(kept, fmt.Sprintf("%s stays as the fix left it, because the API server will not take the old value back: %v", e.Object, errors.Unwrap(err)))
 		case err != nil:
 			return kept, err
-		case e.unsure && !needed:
+		case needed:
+			a.reload(ctx, e.Object)
+		case e.unsure:
 			continue
 		}
 		if err := a.journal.forget(e); err != nil {

@@ -65,7 +65,6 @@ func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sigh
 	diagnosed := start
 	var since time.Time
 	var last sight
-	var reloaded bool
 	for backoff := polls; ; {
 		final := time.Since(start) >= timeout
 		var now sight
@@ -88,10 +87,6 @@ func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sigh
 			since = time.Now()
 		}
 		last = now
-		if !reloaded && time.Since(since) >= noticing && j.mayBeUnnoticed(now) {
-			reloaded = true
-			f.reload(ctx, j.Finding.Hooks)
-		}
 		left, step := f.patience(j, now)-time.Since(since), backoff.Step()
 		if now.clean() {
 			// Nothing is on its way, so there is no call to probe the backend briskly.

@@ -128,7 +128,9 @@ func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapsho
 				}
 			case again && backoff.Steps == 0 && !reloaded:
 				reloaded, backoff = true, retries
-				a.reload(ctx, hooks)
+				for _, hook := range hooks {
+					a.reload(ctx, configuration(hook.Kind, hook.Object))
+				}
 			}
 		}
 		if !again || backoff.Steps == 0 || pause(ctx, backoff.Step()) != nil {

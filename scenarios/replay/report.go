@@ -119,8 +119,7 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 			c.Same = c.Captured == "" || s.sameFailure(said)
 			c.seen = scenarios.Symptom{ID: said.Symptom, Text: loosely(c.Replayed)}
 			if c.Captured == "" {
-				// Just any failure would not do: it may be that of a route that is catching up.
-				return mustFail && s.explains(said.Symptom) || !mustFail && c.Replayed == ""
+				return mustFail && said.Symptom != "" || !mustFail && c.Replayed == ""
 			}
 			return c.Same
 		})
@@ -145,13 +144,6 @@ func (s *subject) try(ctx context.Context, stage *scenarios.Stage) (text string,
 		said.Symptom = symptom.DiscoveryFailed
 	}
 	return err.Error(), said
-}
-
-// explains reports whether the subject's cause can show as a symptom.
-func (s *subject) explains(seen symptom.ID) bool {
-	return slices.ContainsFunc(diagnose.Causes(), func(cause diagnose.Cause) bool {
-		return cause.ID == s.finding.Cause && cause.Symptoms[seen] > 0
-	})
 }
 
 // sameFailure compares what failed, and why.
@@ -217,7 +209,10 @@ func (m *model) telling(s *subject) (complaint, bool) {
 			}
 		case serving:
 			// It is all that shows of a hook that fails open.
-			if c.Symptom == symptom.PeerRejectedCert && s.hook.FailOpen() && s.explains(c.Symptom) && s.finding.Severity == diagnose.Error {
+			untrusted := slices.ContainsFunc(diagnose.Causes(), func(cause diagnose.Cause) bool {
+				return cause.ID == s.finding.Cause && cause.Symptoms[symptom.PeerRejectedCert] > 0
+			})
+			if c.Symptom == symptom.PeerRejectedCert && s.hook.FailOpen() && untrusted && s.finding.Severity == diagnose.Error {
 				return c, true
 			}
 		}

@@ -26,6 +26,10 @@ func TestRepairThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 	s.Expect(s.fix()).To(ended(repair.Repaired))
 	s.Expect(s.wire.written()).To(HaveLen(3))
 	s.Expect(s.conditions(own)).To(HaveLen(1))
+
+	s.Expect(s.undo()).To(HaveField("Done", true))
+	s.Expect(s.wire.written()).To(HaveLen(6))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
 }
 
 func TestExemptionThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
