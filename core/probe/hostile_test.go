@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -107,6 +108,21 @@ func TestEveryAnswerEndsInAVerdict(t *testing.T) {
 				t.Errorf("got %+v, want %s", reply, c.want)
 			}
 		})
+	}
+}
+
+func TestOneStallIsNotTakenForAHungBackend(t *testing.T) {
+	var stalled atomic.Bool
+	address := serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		if stalled.CompareAndSwap(false, true) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+			return
+		}
+		echo(w, r)
+	})
+	if _, reply := examine(t, address, 1); reply == nil || reply.Outcome != snapshot.OK {
+		t.Errorf("got %+v", reply)
 	}
 }
 

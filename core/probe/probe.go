@@ -126,7 +126,8 @@ func (p *Prober) visit(ctx context.Context, snap *snapshot.Snapshot, b *snapshot
 		reviewer := make(chan struct{}, 1)
 		reviewer <- struct{}{}
 		pace.Each(width, endpoints, func(pod *snapshot.Pod) {
-			target := p.podTarget(pod, b.Target(pod), b.Host, waitFor(b.Hooks))
+			// However short the hooks' timeout, a busy tunnel must not pass for a hung pod.
+			target := p.podTarget(pod, b.Target(pod), b.Host, maxWait)
 			defer target.close()
 			handshake, ok := p.shakePod(ctx, snap, pod, target)
 			if !ok {

@@ -54,6 +54,10 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 		key := fmt.Sprint(hook.CRD != nil, hook.Path, hook.ReviewVersions, hook.TimeoutSeconds)
 		hook.Probes.Review, _ = answers.Get(key, func() (*snapshot.Reply, error) {
 			reply := t.review(ctx, hook, foreign, &wantsCert)
+			if reply != nil && reply.Outcome == snapshot.Silent && hook.Timeout() < minWait {
+				// Our own tunnel may stall for as long as that.
+				reply = t.review(ctx, hook, foreign, &wantsCert)
+			}
 			if reply == nil || reply.Outcome == snapshot.Silent || reply.Outcome == snapshot.OK && !reply.Slow(hook) {
 				return reply, nil
 			}
