@@ -96,6 +96,10 @@ var complaint = regexp.MustCompile(`tls: failed to (?:find (?:any|certificate) P
 	`|(?:flag provided but not defined|unknown flag): --?[a-z][a-z-]{0,62}|bind: address already in use` +
 	`|[Ss]ecrets? "[a-z0-9.-]{1,253}" not found`)
 
+// logRemoved matches what the kubelet sends in a log's place, with status 200, at each
+// stage of removing a container.
+var logRemoved = regexp.MustCompile(`^(?:failed to try resolving symlinks|failed to open log file|unable to retrieve container logs) `)
+
 // readLastWords reads the logs of a container that crashes. It may have been restarted
 // since its status was read, and not have complained yet. And as one run ends, the
 // kubelet removes the run before, to which its status points for a moment longer.
@@ -126,8 +130,7 @@ func (r *Reader) readLog(ctx context.Context, pod *Pod, container string, previo
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, logBytes+1)
 	for blank = true; lines.Scan(); {
-		// The kubelet says this in the log's place, with status 200.
-		blank = blank && strings.HasPrefix(lines.Text(), "unable to retrieve container logs")
+		blank = blank && logRemoved.Match(lines.Bytes())
 		if text := complaint.FindString(strings.ReplaceAll(lines.Text(), `\"`, `"`)); text != "" {
 			if notice := noticeOf(text); !slices.Contains(pod.Notices, *notice) {
 				pod.Notices = append(pod.Notices, *notice)

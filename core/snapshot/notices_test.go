@@ -14,6 +14,7 @@ func TestComplaintOfAContainerThatTheKubeletIsRestarting(t *testing.T) {
 	const (
 		complaint = "flag provided but not defined: -old"
 		removed   = "unable to retrieve container logs for containerd://3981f1"
+		unlinked  = `failed to try resolving symlinks in path "/var/log/pods/shop_gate_1/main/0.log": no such file or directory`
 		none      = "400"
 	)
 	for name, c := range map[string]struct {
@@ -24,6 +25,7 @@ func TestComplaintOfAContainerThatTheKubeletIsRestarting(t *testing.T) {
 		"not yet restarted":        {[]string{complaint, none}, true},
 		"restarted a moment ago":   {[]string{"", complaint}, true},
 		"between two statuses":     {[]string{removed, none, complaint, removed}, true},
+		"in the midst of removal":  {[]string{unlinked, unlinked, complaint, removed}, true},
 		"words that are its own":   {[]string{"no licence", none}, false},
 		"a program that is silent": {[]string{"", none, "", none, "", none}, false},
 	} {
