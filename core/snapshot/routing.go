@@ -21,13 +21,13 @@ func (b *Backend) Trailing(now time.Time) bool {
 		!slices.ContainsFunc(b.Endpoints(), func(p *Pod) bool { return !p.justReady(now) })
 }
 
-// LostCall reports whether a call may have failed only because it was made while
-// the backend's pods were changing. kube-proxy lifts a Service's REJECT rule before
-// it writes the NAT rules, and a connection that begins in between never gets
-// through. Nor does one that is sent to a pod that has just left.
+// LostCall reports whether a call may have failed only because it was made as
+// a pod became ready. kube-proxy lifts a Service's REJECT rule before it writes the
+// NAT rules, and a connection that begins in between never gets through. Nor does
+// one that is sent to the pod that the new one replaces.
 func (b *Backend) LostCall(now time.Time) bool {
 	return slices.ContainsFunc(b.Hooks, (*Hook).heardNothing) && b.reachable() &&
-		slices.ContainsFunc(b.Pods, func(p *Pod) bool { return p.justReady(now) || p.Leaving })
+		slices.ContainsFunc(b.Pods, func(p *Pod) bool { return p.justReady(now) })
 }
 
 // reachable reports whether every endpoint has answered us, and the API server's

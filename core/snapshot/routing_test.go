@@ -15,24 +15,22 @@ func TestWhichFailedCallsAreDoubted(t *testing.T) {
 	pod := func(ready time.Duration) *Pod {
 		return &Pod{Ready: true, ReadySince: now.Add(-ready), Handshakes: []Handshake{{Port: 9443, Outcome: OK}}}
 	}
-	age := func(b *Backend) { b.Pods[0] = pod(time.Hour) }
 	for name, c := range map[string]struct {
 		symptom        symptom.ID
 		change         func(*Backend)
 		trailing, lost bool
 	}{
-		"a pass":                {},
-		"a refusal":             {symptom: symptom.ConnectionRefused, trailing: true, lost: true},
-		"a timeout":             {symptom: symptom.Timeout, lost: true},
-		"no route":              {symptom: symptom.NoRoute, lost: true},
-		"a hang-up":             {symptom: symptom.ConnectionClosed, lost: true},
-		"a bad certificate":     {symptom: symptom.WrongName},
-		"an old pod":            {symptom: symptom.Timeout, change: age},
-		"a new pod among old":   {symptom: symptom.ConnectionRefused, change: func(b *Backend) { b.Pods = append(b.Pods, pod(time.Hour)) }, lost: true},
-		"a pod that is leaving": {symptom: symptom.ConnectionRefused, change: func(b *Backend) { age(b); b.Pods = append(b.Pods, &Pod{Leaving: true}) }, lost: true},
-		"a slow review":         {symptom: symptom.Timeout, change: func(b *Backend) { b.Hooks[0].Probes.Review.Took = 5 * time.Second }},
-		"a silent proxy":        {symptom: symptom.Timeout, change: func(b *Backend) { b.Hooks[0].Probes.Route.Outcome = Silent }},
-		"a closed port":         {symptom: symptom.ConnectionRefused, change: func(b *Backend) { b.Pods[0].Handshakes[0].Outcome = Closed }},
+		"a pass":              {},
+		"a refusal":           {symptom: symptom.ConnectionRefused, trailing: true, lost: true},
+		"a timeout":           {symptom: symptom.Timeout, lost: true},
+		"no route":            {symptom: symptom.NoRoute, lost: true},
+		"a hang-up":           {symptom: symptom.ConnectionClosed, lost: true},
+		"a bad certificate":   {symptom: symptom.WrongName},
+		"an old pod":          {symptom: symptom.Timeout, change: func(b *Backend) { b.Pods[0] = pod(time.Hour) }},
+		"a new pod among old": {symptom: symptom.ConnectionRefused, change: func(b *Backend) { b.Pods = append(b.Pods, pod(time.Hour)) }, lost: true},
+		"a slow review":       {symptom: symptom.Timeout, change: func(b *Backend) { b.Hooks[0].Probes.Review.Took = 5 * time.Second }},
+		"a silent proxy":      {symptom: symptom.Timeout, change: func(b *Backend) { b.Hooks[0].Probes.Route.Outcome = Silent }},
+		"a closed port":       {symptom: symptom.ConnectionRefused, change: func(b *Backend) { b.Pods[0].Handshakes[0].Outcome = Closed }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := &Backend{
