@@ -16,7 +16,8 @@ var ClientCertRequired = Scenario{
 
 	Fixture: fixtures.App{Args: []string{"--require-client-cert"}},
 
-	Symptoms: []Symptom{{ID: symptom.HandshakeRefused, Text: "remote error: tls: certificate required"}},
+	// Now and then Go puts words of its own before the alert, which the quote rules out.
+	Symptoms: []Symptom{{ID: symptom.HandshakeRefused, Text: `{host}...": remote error: tls: certificate required`}},
 
 	Cause: diagnose.TLSHandshakeRefused,
 	Cure:  removeArgs("stop asking for a client certificate"),

@@ -2,8 +2,13 @@ package scenarios
 
 import (
 	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
 
 // Unschedulable is a node pool that was renamed.
@@ -15,6 +20,19 @@ var Unschedulable = Scenario{
 	Prepare: func(s *Stage) error {
 		s.Fixture.Pod().NodeSelector = map[string]string{"tenterhook.local/pool": "retired"}
 		return nil
+	},
+	Install: func(ctx context.Context, s *Stage) error {
+		if err := InstallFixtures(ctx, s); err != nil {
+			return err
+		}
+		// The scheduler sends its event before it writes the pod's condition.
+		return kube.Await(ctx, func(ctx context.Context) error {
+			pods, err := s.pods(ctx)
+			if err == nil && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return len(pod.Status.Conditions) > 0 }) {
+				err = errors.New("the scheduler has not judged the pod")
+			}
+			return err
+		})
 	},
 	Stuck: true,
 

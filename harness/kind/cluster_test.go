@@ -210,7 +210,7 @@ func testDropPackets(t *testing.T, c *Cluster) {
 	g.Expect(err).NotTo(HaveOccurred())
 
 	// This takes the hook's timeout, in which probes would have failed too.
-	g.Expect(dropped.check(ctx)).To(MatchError(MatchRegexp("deadline exceeded|[Tt]imeout")))
+	g.Expect(dropped.check(ctx)).To(MatchError(MatchRegexp("deadline exceeded|i/o timeout|Timeout exceeded")))
 	g.Expect(dropped.client.RolledOut(ctx, "dropped")).To(Succeed())
 	g.Expect(c.client.CoreV1().Events("dropped").List(ctx, metav1.ListOptions{})).To(
 		HaveField("Items", Not(ContainElement(HaveField("Message", MatchRegexp("probe failed.*(deadline|[Tt]imeout)"))))))

@@ -83,7 +83,12 @@ const (
 	scenarioPatience = 30 * time.Second
 	// attemptTimeout outlasts the hooks that the replay leaves slow or silent.
 	attemptTimeout = 5 * time.Second
+	// routingTime outlasts kube-proxy's catching up with new pods.
+	routingTime = 2 * time.Second
 )
+
+// unrouted are the symptoms that any backend can have for its first [routingTime].
+var unrouted = []symptom.ID{symptom.NoEndpoints, symptom.ConnectionRefused, symptom.NoRoute, symptom.Timeout}
 
 var errNotYet = errors.New("not as captured")
 
@@ -109,7 +114,9 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 			c.Captured = s.hook.Probes.Call.Error
 		}
 		mustFail := s.finding.Severity == diagnose.Error && !s.hook.FailOpen()
+		start := time.Now()
 		settle(ctx, patience, func() bool {
+			early := time.Since(start) < routingTime
 			var said symptom.Match
 			c.Replayed, said = s.try(ctx, st.Stage)
 			// A certificate for the host of a URL has gained the name of its Service.
@@ -119,7 +126,7 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 			c.Same = c.Captured == "" || s.sameFailure(said)
 			c.seen = scenarios.Symptom{ID: said.Symptom, Text: loosely(c.Replayed)}
 			if c.Captured == "" {
-				return mustFail && said.Symptom != "" || !mustFail && c.Replayed == ""
+				return mustFail && said.Symptom != "" && (!early || !slices.Contains(unrouted, said.Symptom)) || !mustFail && c.Replayed == ""
 			}
 			return c.Same
 		})
@@ -155,7 +162,9 @@ func (s *subject) sameFailure(replayed symptom.Match) bool {
 		captured.Has(symptom.TooEarly) == replayed.Has(symptom.TooEarly)
 }
 
-var varying = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9][0-9.:TZ-]*`)
+var varying = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9][0-9.:TZ-]*` +
+	// Go's HTTP client adds these if an error comes at just the wrong moment.
+	`|readLoopPeekFailLocked: |net/http: HTTP/1\.x transport connection broken: `)
 
 // loosely is the text of a symptom that matches an error whenever it recurs.
 func loosely(text string) string { return varying.ReplaceAllString(text, "...") }

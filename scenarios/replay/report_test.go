@@ -15,7 +15,7 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-func TestCaptureWithNoErrorWaitsForOneOfItsCause(t *testing.T) {
+func TestCaptureWithNoErrorDoesNotAdoptThatOfANewRoute(t *testing.T) {
 	snap := must(bundle.Open(samples + "/swapped-image-on-upgrade.bundle"))(t)
 	for _, hook := range snap.Hooks {
 		hook.Probes.Call = nil
