@@ -140,6 +140,10 @@ func (a *applier) liftExemptions(ctx context.Context, match func(exemption) bool
 		}
 		err := a.setCondition(lasting, e, nil)
 		if err == nil {
+			// The condition of a reload is for its own configuration, and does no harm if it lingers.
+			if from := configuration(e.Hook.Kind, e.Hook.Object); e.Object != from {
+				a.reload(lasting, from)
+			}
 			err = a.journal.update(func(r *record) {
 				r.Exemptions = slices.DeleteFunc(r.Exemptions, func(other exemption) bool { return other == e })
 			})

@@ -28,7 +28,7 @@ func (a *applier) reload(ctx context.Context, object plan.Object) {
 		first, _ := webhooks[0].(map[string]any)
 		hook.Name, _ = first["name"].(string)
 		// Two repairs may share a configuration, and each removes its own condition.
-		e := exemption{Hook: hook, Condition: conditionPrefix + "reload-" + rand.String(6), Object: bare(object)}
+		e := exemption{Hook: hook, Condition: conditionPrefix + "reload-" + rand.String(6), Object: configuration(hook.Kind, hook.Object)}
 		err = a.addCondition(ctx, e, "true")
 		a.liftExemptions(ctx, func(other exemption) bool { return other == e })
 	}

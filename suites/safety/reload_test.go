@@ -2,6 +2,7 @@ package safety
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,8 +14,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/repair"
 )
 
-// The API server misses a change only by a race, so these tests play its
-// part: what it should have seen takes effect with the next write.
+// The API server misses a change only by a race. Where these tests play its part,
+// what it should have seen takes effect with the next write.
 
 func TestRepairThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 	s := newScript(t)
@@ -29,6 +30,19 @@ func TestRepairThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 
 	s.Expect(s.undo()).To(HaveField("Done", true))
 	s.Expect(s.wire.written()).To(HaveLen(6))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
+}
+
+func TestEndOfAnExemptionIsWrittenAgain(t *testing.T) {
+	s := newScript(t)
+	a := s.setting("a")
+	own := s.deadHook("a", "a")
+	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+
+	s.Expect(s.fix()).To(ended(repair.Repaired))
+	written := s.wire.written()
+	repaired := slices.IndexFunc(written, func(write string) bool { return strings.HasSuffix(write, "/configmaps/a") })
+	s.Expect(written[repaired+1:]).To(And(HaveLen(3), HaveEach(HaveSuffix("/"+own.Name))))
 	s.Expect(s.conditions(own)).To(HaveLen(1))
 }
 
