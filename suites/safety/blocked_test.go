@@ -42,9 +42,7 @@ func TestHookThatBlocksARepairIsRepairedFirst(t *testing.T) {
 
 func TestHookThatBlocksItsOwnRepairLetsOnlyThatWritePass(t *testing.T) {
 	s := newScript(t)
-	a := s.setting("a")
-	own := s.deadHook("a", "a")
-	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+	a, own := s.selfBlocked()
 	other, err := kube.New(shared.account(s.ctx, s.WithT, "cluster-admin").config)
 	s.Expect(err).NotTo(HaveOccurred())
 	var otherObject, otherUser error

@@ -35,9 +35,7 @@ func TestRepairThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 
 func TestEndOfAnExemptionIsWrittenAgain(t *testing.T) {
 	s := newScript(t)
-	a := s.setting("a")
-	own := s.deadHook("a", "a")
-	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+	_, own := s.selfBlocked()
 
 	s.Expect(s.fix()).To(ended(repair.Repaired))
 	written := s.wire.written()
@@ -48,9 +46,7 @@ func TestEndOfAnExemptionIsWrittenAgain(t *testing.T) {
 
 func TestExemptionThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 	s := newScript(t)
-	a := s.setting("a")
-	own := s.deadHook("a", "a")
-	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+	a, own := s.selfBlocked()
 	blocked := s.tryCreate("a-probe")
 	const exempted = 2 // The generation that the exemption makes.
 	s.wire.around = func(n int, send sender) (*http.Response, error) {

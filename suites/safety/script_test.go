@@ -153,6 +153,14 @@ webhooks:
 	return plan.Object{APIVersion: "admissionregistration.k8s.io/v1", Kind: string(hook.Kind), Name: hook.Object}
 }
 
+// selfBlocked adds a fault whose repair, a write to setting "a", is blocked by the
+// very hook that it repairs.
+func (s *script) selfBlocked() (a setting, configuration plan.Object) {
+	a, configuration = s.setting("a"), s.deadHook("a", "a")
+	s.fault("a", diagnose.CertExpired, a.is("old"), a.change("old", "new"))
+	return a, configuration
+}
+
 func (s *script) tryCreate(name string) error {
 	_, err := shared.client.DryRun(s.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}})
 	return err
