@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
@@ -28,7 +26,7 @@ var Unschedulable = Scenario{
 		// The scheduler sends its event before it writes the pod's condition.
 		return kube.Await(ctx, func(ctx context.Context) error {
 			pods, err := s.pods(ctx)
-			if err == nil && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return len(pod.Status.Conditions) > 0 }) {
+			if err == nil && !slices.ContainsFunc(pods, kube.Unschedulable) {
 				err = errors.New("the scheduler has not judged the pod")
 			}
 			return err

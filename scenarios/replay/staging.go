@@ -189,10 +189,6 @@ func (st *staging) createWorkloads(ctx context.Context) error {
 
 func isReady(pod corev1.Pod) bool { return kube.Ready(&pod) }
 
-func hasCondition(pod corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
-}
-
 func hasContainer(match func(corev1.ContainerStatus) bool) func(corev1.Pod) bool {
 	return func(pod corev1.Pod) bool { return slices.ContainsFunc(pod.Status.ContainerStatuses, match) }
 }
@@ -201,7 +197,7 @@ func hasContainer(match func(corev1.ContainerStatus) bool) func(corev1.Pod) bool
 var arrived = map[state]func(corev1.Pod) bool{
 	serving:       isReady,
 	unprovided:    hasContainer(func(corev1.ContainerStatus) bool { return true }),
-	unschedulable: func(pod corev1.Pod) bool { return hasCondition(pod, corev1.PodScheduled, corev1.ConditionFalse) },
+	unschedulable: kube.Unschedulable,
 	unpullable: hasContainer(func(c corev1.ContainerStatus) bool {
 		return c.State.Waiting != nil && c.State.Waiting.Reason == "ErrImageNeverPull"
 	}),
