@@ -125,10 +125,16 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 			})
 			c.Same = c.Captured == "" || s.sameFailure(said)
 			c.seen = scenarios.Symptom{ID: said.Symptom, Text: loosely(c.Replayed)}
-			if c.Captured == "" {
-				return mustFail && said.Symptom != "" && (!early || !slices.Contains(unrouted, said.Symptom)) || !mustFail && c.Replayed == ""
+			switch {
+			case c.Captured != "":
+				return c.Same
+			case !mustFail:
+				return c.Replayed == ""
+			case early && slices.Contains(unrouted, said.Symptom):
+				return false
+			default:
+				return said.Symptom != ""
 			}
-			return c.Same
 		})
 		all = append(all, c)
 	}
