@@ -18,6 +18,9 @@ const (
 	Create Action = "create"
 	Patch  Action = "patch"
 	Delete Action = "delete"
+	// Evict removes a pod within its disruption budgets. The next pod of a plan is
+	// evicted only once this one's successor is ready.
+	Evict Action = "evict"
 )
 
 // Change is one write to one object.
@@ -27,6 +30,9 @@ type Change struct {
 	// Edits are the fields to patch, or all the fields of a new object beside
 	// its kind and name.
 	Edits []Edit `json:"edits,omitempty"`
+	// Temporary marks a patch that only clears the way for new pods. It is taken
+	// back once they are up, or the repair has ended without them.
+	Temporary bool `json:"temporary,omitempty"`
 }
 
 // Object names what a change writes. UID and ResourceVersion, when set, are

@@ -13,6 +13,11 @@ type Plan struct {
 	Issue *Issue `json:"issue,omitempty"`
 	// Save lists the CRDs whose objects are written to disk before any change.
 	Save []string `json:"save,omitempty"`
+	// Effects says what the changes interrupt, and what starts to be enforced.
+	Effects []string `json:"effects,omitempty"`
+	// Watch names the registrations of other hooks that depend on what the changes
+	// write. If one that worked stops working, the changes are taken back.
+	Watch []string `json:"watch,omitempty"`
 	// Needs is the knowledge or consent that a person has yet to give.
 	Needs []Need `json:"needs,omitempty"`
 	// Next is what a person does instead of the changes, or where there are none.
@@ -31,11 +36,19 @@ type Issue struct {
 
 // Need is one flag that the fix command is waiting for.
 type Need struct {
-	// Flag is "set" or "allow".
+	// Flag is "set", "allow" or "warnings".
 	Flag string `json:"flag"`
 	// Value is the flag's argument. Capitals stand for what only a person
-	// knows, as in "image=REF".
+	// knows, as in "image=REF". It is empty for a flag that takes none.
 	Value string `json:"value"`
+}
+
+// Args is the flag as it is typed.
+func (n Need) Args() []string {
+	if n.Value == "" {
+		return []string{"--" + n.Flag}
+	}
+	return []string{"--" + n.Flag, n.Value}
 }
 
 // The keys of [Answers.Set].
@@ -49,10 +62,13 @@ const (
 const (
 	AllowDeleteRegistration = "delete-registration"
 	AllowDisableConversion  = "disable-conversion"
+	AllowExemptOwnPods      = "exempt-own-pods"
 )
 
 // Answers is the knowledge and consent that a person has given.
 type Answers struct {
 	Set   map[string]string
 	Allow []string
+	// Warnings asks for the repair of hooks that still work.
+	Warnings bool
 }

@@ -147,7 +147,7 @@ func (t Text) fixCommand(f diagnose.Finding) string {
 		}
 	}
 	for _, need := range f.Plan.Needs {
-		args = append(args, "--"+need.Flag, need.Value)
+		args = append(args, need.Args()...)
 	}
 	return t.Command("fix", args...)
 }
