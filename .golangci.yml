@@ -32,9 +32,9 @@ linters:
     depguard:
       rules:
         core:
-          files: ["**/core/**"]
+          files: ["**/core/**", "**/internal/backend/**"]
           list-mode: lax
-          allow: [github.com/tenterhook/tenterhook/core]
+          allow: [github.com/tenterhook/tenterhook/core, github.com/tenterhook/tenterhook/internal/backend]
           deny:
             - { pkg: github.com/tenterhook/tenterhook, desc: core cannot know which scenario is running }
             - { pkg: github.com/onsi, desc: core has no test dependencies }

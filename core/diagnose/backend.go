@@ -11,6 +11,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 const (
@@ -34,14 +35,14 @@ var backendStarting = &Cause{
 		var f *Finding
 		switch starting, early := q.startingPod(), q.earlyEndpoint(); {
 		// The aggregator's complaint may as well be of a bad answer.
-		case q.working && q.Trailing(q.snap.Taken) && q.said.Symptom != symptom.DiscoveryFailed:
-			f = found("%s has just become ready, and its Service does not lead there yet.", q.subject()).
-				because("%s answers when it is reached directly", q.answered[0].who())
-		case starting != nil && q.deserted():
-			f = found("%s is starting, and has no ready pod yet.", q.subject()).
+		case q.Working && q.Trailing(q.Snapshot.Taken) && q.CallError.Symptom != symptom.DiscoveryFailed:
+			f = found("%s has just become ready, and its Service does not lead there yet.", q.Subject()).
+				because("%s answers when it is reached directly", q.Answers[0].Who())
+		case starting != nil && q.NoEndpoints():
+			f = found("%s is starting, and has no ready pod yet.", q.Subject()).
 				because("pod %s is %s old, and nothing has gone wrong with it", starting.Name, q.age(starting))
 		case early != nil:
-			f = found("%s is starting, and gets traffic before it listens.", q.subject()).
+			f = found("%s is starting, and gets traffic before it listens.", q.Subject()).
 				because("pod %s has just started, and no readiness probe waits for its port %d", early.Name, q.Target(early))
 			f.premature = true
 		default:
@@ -52,12 +53,12 @@ var backendStarting = &Cause{
 }
 
 func (q *inquiry) age(pod *snapshot.Pod) string {
-	return duration.HumanDuration(max(0, q.snap.Taken.Sub(pod.Created)))
+	return duration.HumanDuration(max(0, q.Snapshot.Taken.Sub(pod.Created)))
 }
 
 func (q *inquiry) startingPod() *snapshot.Pod {
 	for _, pod := range q.Pods {
-		if !pod.Ready && q.snap.Taken.Sub(pod.Created) < startingTime && q.trouble(pod) == "" {
+		if !pod.Ready && q.Snapshot.Taken.Sub(pod.Created) < startingTime && q.trouble(pod) == "" {
 			return pod
 		}
 	}
@@ -67,11 +68,11 @@ func (q *inquiry) startingPod() *snapshot.Pod {
 // earlyEndpoint returns a pod that refuses connections, if all that do so have
 // just started and were taken for ready without a probe.
 func (q *inquiry) earlyEndpoint() *snapshot.Pod {
-	closed := each(snapshot.Filter(q.answered, func(a answer) bool { return a.Outcome == snapshot.Closed }), func(a answer) *snapshot.Pod { return a.pod })
-	if len(closed) == 0 && q.route() == snapshot.Closed && !q.passed() {
-		closed = q.endpoints
+	closed := each(snapshot.Filter(q.Answers, func(a backend.Answer) bool { return a.Outcome == snapshot.Closed }), func(a backend.Answer) *snapshot.Pod { return a.Pod })
+	if len(closed) == 0 && q.Route() == snapshot.Closed && !q.CallPassed() {
+		closed = q.Endpoints
 	}
-	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, q.snap.Taken) || q.trouble(pod) != "" }
+	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, q.Snapshot.Taken) || q.trouble(pod) != "" }
 	if len(closed) == 0 || slices.ContainsFunc(closed, settled) {
 		return nil
 	}
@@ -101,7 +102,7 @@ func (q *inquiry) trouble(pod *snapshot.Pod) string {
 	for _, notice := range pod.Notices {
 		// Events outlive their cause, and a new namespace gets its root CA a moment late.
 		secret := q.Namespace.Secret(notice.Secret)
-		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && q.snap.Taken.Sub(pod.Created) < rootCATime &&
+		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && q.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
 			!q.mayBlock(rootCAWrite, &snapshot.Workload{Meta: pod.Meta})
 		if !pod.Running() && mountFailure.MatchString(notice.Text) && !passing {
 			return "cannot mount a volume: " + notice.Text
@@ -125,18 +126,18 @@ var backendDown = &Cause{
 }
 
 func checkBackendDown(q *inquiry) *Finding {
-	if q.external() && q.heard(symptom.ConnectionRefused) && !q.deserted() {
+	if q.External() && q.OnlyErrorSays(symptom.ConnectionRefused) && !q.NoEndpoints() {
 		return found("Nothing listens at %s.", q.Name).repairedBy(byHand("start the server there, or correct the hook's address"))
 	}
 	// A crashing container without a readiness probe is ready between crashes.
-	crashing := len(q.answered) > 0 && !slices.ContainsFunc(q.answered, func(a answer) bool {
-		return a.pod == nil || a.Outcome != snapshot.Closed || !a.pod.Flapping(q.snap.Taken)
+	crashing := len(q.Answers) > 0 && !slices.ContainsFunc(q.Answers, func(a backend.Answer) bool {
+		return a.Pod == nil || a.Outcome != snapshot.Closed || !a.Pod.Flapping(q.Snapshot.Taken)
 	})
-	if !q.deserted() && !crashing {
+	if !q.NoEndpoints() && !crashing {
 		return nil
 	}
 	if len(q.Pods) > 0 {
-		f := found("%s has no pod that is ready to serve.", q.subject())
+		f := found("%s has no pod that is ready to serve.", q.Subject())
 		for _, pod := range q.Pods[:min(len(q.Pods), 3)] {
 			if trouble := q.trouble(pod); trouble != "" {
 				f.because("pod %s %s", pod.Name, trouble)
@@ -150,18 +151,18 @@ func checkBackendDown(q *inquiry) *Finding {
 			}
 		}
 		// The Secret may be that of another backend in the same pod.
-		_, waiting := q.notice(symptom.SecretNotFound)
+		_, waiting := q.Notice(symptom.SecretNotFound)
 		f.victim = waiting != nil
 		pod := q.Pods[0]
 		return f.repairedBy(byHand("mend the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))
 	}
-	if len(q.workloads) == 0 {
-		if !q.external() && !q.Namespace.Explored {
+	if len(q.Workloads) == 0 {
+		if !q.External() && !q.Namespace.Explored {
 			return nil
 		}
 		return found("Service %s has no ready endpoint.", q.Name).repairedBy(byHand("start what should be behind Service %s", q.Name))
 	}
-	return q.podless(slices.MaxFunc(q.workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
+	return q.podless(slices.MaxFunc(q.Workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
 }
 
 func (q *inquiry) podless(w *snapshot.Workload) *Finding {
@@ -199,19 +200,19 @@ var notListening = &Cause{
 	Symptoms:    Weights{symptom.ConnectionRefused: 5},
 	Clues:       []symptom.Clue{symptom.Conversion, symptom.ReadyEndpoint},
 	check: func(q *inquiry) *Finding {
-		switch closed := q.ended(snapshot.Closed); {
+		switch closed := q.HandshakeWith(snapshot.Closed); {
 		case closed != nil:
-			ports := each(closed.pod.Handshakes, func(h snapshot.Handshake) int32 { return h.Port })
-			return found("%s runs, but serves the webhook on no port.", q.subject()).
+			ports := each(closed.Pod.Handshakes, func(h snapshot.Handshake) int32 { return h.Port })
+			return found("%s runs, but serves the webhook on no port.", q.Subject()).
 				because("%s", describe(*closed)).
 				because("none of the ports %s serves a certificate for %s", list(ports), q.Host).
 				repairedBy(q.withdraw("switch the webhook on in the program's settings"))
-		case q.route() == snapshot.Closed && q.served != nil && !q.passed():
-			return found("%s serves the webhook on localhost only.", q.subject()).
-				because("port-forward reaches %s, but its own address refuses the API server", q.answered[0].who()).
+		case q.Route() == snapshot.Closed && q.Served != nil && !q.CallPassed():
+			return found("%s serves the webhook on localhost only.", q.Subject()).
+				because("port-forward reaches %s, but its own address refuses the API server", q.Answers[0].Who()).
 				repairedBy(byHand("make the program listen on every address of the pod"))
-		case q.route() == snapshot.Closed && len(q.answered) == 0 && len(q.Pods) > 0 && !q.passed():
-			return found("%s runs, but the webhook's port is closed.", q.subject()).
+		case q.Route() == snapshot.Closed && len(q.Answers) == 0 && len(q.Pods) > 0 && !q.CallPassed():
+			return found("%s runs, but the webhook's port is closed.", q.Subject()).
 				because("the API server's proxy finds it so: %s", q.Hooks[0].Probes.Route.Detail).
 				repairedBy(byHand("switch the webhook on, or correct the targetPort of Service %s", q.Name))
 		}
@@ -227,9 +228,9 @@ var slowWebhook = &Cause{
 	Repair:      "Find what the program waits for, or give it more CPU. Lower timeoutSeconds on fail-open hooks.",
 	Symptoms:    Weights{symptom.Timeout: 5},
 	check: func(q *inquiry) *Finding {
-		f := found("%s is reached, but does not answer in time.", q.subject()).
+		f := found("%s is reached, but does not answer in time.", q.Subject()).
 			repairedBy(byHand("find what the program waits for, or give it more CPU; its log and its metrics will say"))
-		if silent := q.ended(snapshot.Silent); silent != nil {
+		if silent := q.HandshakeWith(snapshot.Silent); silent != nil {
 			return f.because("%s", describe(*silent))
 		}
 		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Review.Slow(h) })
@@ -245,11 +246,11 @@ var slowWebhook = &Cause{
 		}
 		if len(hooks) > 0 {
 			if !overdue {
-				f.Summary = q.subject() + " is slow to answer, though still within its timeout."
+				f.Summary = q.Subject() + " is slow to answer, though still within its timeout."
 			}
 			return f.breaking(hooks).warningIf(!overdue)
 		}
-		if hooks = q.failingWith(symptom.Timeout); len(hooks) > 0 && q.route() == snapshot.OK {
+		if hooks = q.FailingWith(symptom.Timeout); len(hooks) > 0 && q.Route() == snapshot.OK {
 			// Our review is of a kind that the program need not think about, and the proxy
 			// dials a pod. Neither goes the whole way of a call.
 			return f.because("the API server's proxy reaches it at once").breaking(hooks).

@@ -8,25 +8,26 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 const reissueRepair = "Has the certificate reissued, fills the caBundle and restarts the pods."
 
 // leaf is the certificate to judge, or nil.
 func (q *inquiry) leaf() *x509.Certificate {
-	if q.chain == nil || !q.verified() {
+	if q.Chain == nil || !q.Verified() {
 		return nil
 	}
-	return q.chain[0]
+	return q.Chain[0]
 }
 
 // unfit completes a finding about a certificate that has to be replaced.
 func (q *inquiry) unfit(f *Finding) *Finding {
-	if pod, notice := q.notice(symptom.PeerRejectedCert); notice != nil {
+	if pod, notice := q.Notice(symptom.PeerRejectedCert); notice != nil {
 		f.because("pod %s logs: %s", pod.Name, notice.Text)
 	}
-	if q.store != nil {
-		f.Source = q.store.Source
+	if q.Secret != nil {
+		f.Source = q.Secret.Source
 	}
 	return q.latent(f).repairedBy(q.reissue())
 }
@@ -34,7 +35,7 @@ func (q *inquiry) unfit(f *Finding) *Finding {
 // hearsay is the finding for a server outside the cluster, of which the API
 // server's error is all that we have.
 func (q *inquiry) hearsay(holds bool, complaint string) *Finding {
-	if !holds || !q.external() {
+	if !holds || !q.External() {
 		return nil
 	}
 	return found("The certificate of %s %s.", q.Name, complaint).repairedBy(q.reissue())
@@ -51,13 +52,13 @@ var certNoSAN = &Cause{
 	check: func(q *inquiry) *Finding {
 		leaf := q.leaf()
 		if leaf == nil {
-			return q.hearsay(q.heard(symptom.CommonNameOnly), "has no Subject Alternative Name")
+			return q.hearsay(q.OnlyErrorSays(symptom.CommonNameOnly), "has no Subject Alternative Name")
 		}
 		if len(snapshot.Names(leaf)) > 0 {
 			return nil
 		}
-		return q.unfit(found("The certificate of %s has no Subject Alternative Name, and the API server ignores its Common Name.", q.subject()).
-			because("%s has only the subject %s", q.origin, leaf.Subject))
+		return q.unfit(found("The certificate of %s has no Subject Alternative Name, and the API server ignores its Common Name.", q.Subject()).
+			because("%s has only the subject %s", q.Origin, leaf.Subject))
 	},
 }
 
@@ -72,37 +73,28 @@ var certNameMismatch = &Cause{
 	check: func(q *inquiry) *Finding {
 		leaf := q.leaf()
 		if leaf == nil {
-			return q.hearsay(q.heard(symptom.WrongName), "is for another name")
+			return q.hearsay(q.OnlyErrorSays(symptom.WrongName), "is for another name")
 		}
-		if q.forUs(leaf) {
+		if q.ForHost(leaf) {
 			return nil
 		}
-		f := q.unfit(found("The certificate of %s is not valid for %s.", q.subject(), q.Host).because("%s is %s", q.origin, validFor(leaf)))
+		f := q.unfit(found("The certificate of %s is not valid for %s.", q.Subject(), q.Host).because("%s is %s", q.Origin, validFor(leaf)))
 		// Replacing a certificate that is in use elsewhere would only move the fault.
-		switch s := q.store; {
+		switch s := q.Secret; {
 		case s == nil:
-		case s.mount != nil && q.forSite(leaf) && q.keeper() == nil && q.snap.Release == nil:
+		case s.Mount != nil && q.forSite(leaf) && q.SelfManager() == nil && q.Snapshot.Release == nil:
 			f.because("an Ingress may serve it too, so Secret %s is left as it is", s.Name).repairedBy(q.separate())
-		case s.mount == nil && q.sibling(leaf) != nil:
+		case s.Mount == nil && q.sibling(leaf) != nil:
 			f.because("it is that of %s", q.sibling(leaf)).
-				repairedBy(byHand("find out why %s reads Secret %s: check its image and its settings", q.subject(), q.store.Name))
+				repairedBy(byHand("find out why %s reads Secret %s: check its image and its settings", q.Subject(), q.Secret.Name))
 		}
 		return f
 	},
 }
 
-// outsideNames lists the names of a certificate that lead outside the cluster.
-func (q *inquiry) outsideNames(cert *x509.Certificate) []string {
-	return snapshot.Filter(cert.DNSNames, func(name string) bool {
-		labels := strings.Split(name, ".")
-		return len(labels) > 1 && name != q.Host && !slices.Contains(labels, "svc") && labels[0] != "localhost" &&
-			(len(labels) > 2 || labels[0] != q.Ref.Name && labels[1] != q.Ref.Namespace)
-	})
-}
-
 // forSite reports whether a certificate is for names outside the cluster alone.
 func (q *inquiry) forSite(cert *x509.Certificate) bool {
-	outside := len(q.outsideNames(cert))
+	outside := len(q.OutsideNames(cert))
 	return outside > 0 && outside == len(snapshot.Filter(cert.DNSNames, func(name string) bool { return strings.Contains(name, ".") }))
 }
 
@@ -117,12 +109,12 @@ var certExpired = &Cause{
 	check: func(q *inquiry) *Finding {
 		leaf := q.leaf()
 		if leaf == nil {
-			return q.hearsay(q.heard(symptom.OutsideValidity) && !q.said.Has(symptom.TooEarly), "has expired")
+			return q.hearsay(q.OnlyErrorSays(symptom.OutsideValidity) && !q.CallError.Has(symptom.TooEarly), "has expired")
 		}
-		if !q.snap.Taken.After(leaf.NotAfter) {
+		if !q.Snapshot.Taken.After(leaf.NotAfter) {
 			return nil
 		}
-		return q.unfit(found("The certificate of %s has expired.", q.subject()).because("%s expired on %s", q.origin, date(leaf.NotAfter)))
+		return q.unfit(found("The certificate of %s has expired.", q.Subject()).because("%s expired on %s", q.Origin, date(leaf.NotAfter)))
 	},
 }
 
@@ -136,13 +128,13 @@ var certNotYetValid = &Cause{
 	Clues:       []symptom.Clue{symptom.TooEarly},
 	check: func(q *inquiry) *Finding {
 		if q.leaf() == nil {
-			return q.hearsay(q.heard(symptom.OutsideValidity), "is not valid yet")
+			return q.hearsay(q.OnlyErrorSays(symptom.OutsideValidity), "is not valid yet")
 		}
 		for _, cert := range q.lineage() {
 			// Our own clock may be the one that is off.
-			if q.snap.Taken.Before(cert.NotBefore) && !q.passed() || cert == q.leaf() && q.said.Has(symptom.TooEarly) {
-				return q.unfit(found("The certificate of %s is not valid yet.", q.subject()).
-					because("%s is valid from %s", q.origin, date(cert.NotBefore)))
+			if q.Snapshot.Taken.Before(cert.NotBefore) && !q.CallPassed() || cert == q.leaf() && q.CallError.Has(symptom.TooEarly) {
+				return q.unfit(found("The certificate of %s is not valid yet.", q.Subject()).
+					because("%s is valid from %s", q.Origin, date(cert.NotBefore)))
 			}
 		}
 		return nil
@@ -152,12 +144,12 @@ var certNotYetValid = &Cause{
 // lineage is the path from the leaf to the caBundle that rejects it, or else the
 // leaf alone.
 func (q *inquiry) lineage() snapshot.Certificates {
-	for _, hook := range q.distrusting {
-		if path := lineage(q.chain[0], q.chain[1:], hook.CABundle.Certs); path != nil {
+	for _, hook := range q.Distrusting {
+		if path := backend.SignaturePath(q.Chain[0], q.Chain[1:], hook.CABundle.Certs); path != nil {
 			return path
 		}
 	}
-	return q.chain[:1]
+	return q.Chain[:1]
 }
 
 var certUnusable = &Cause{
@@ -169,18 +161,18 @@ var certUnusable = &Cause{
 	Symptoms:    Weights{symptom.UnusableCert: 9, symptom.PeerRejectedCert: 1},
 	check: func(q *inquiry) *Finding {
 		if q.leaf() == nil {
-			return q.hearsay(q.heard(symptom.UnusableCert), "may not be used for serving")
+			return q.hearsay(q.OnlyErrorSays(symptom.UnusableCert), "may not be used for serving")
 		}
 		path := q.lineage()
-		if len(q.distrusting) == 0 || slices.ContainsFunc(path, func(c *x509.Certificate) bool { return !current(c, q.snap.Taken) }) {
+		if len(q.Distrusting) == 0 || slices.ContainsFunc(path, func(c *x509.Certificate) bool { return !backend.Current(c, q.Snapshot.Taken) }) {
 			return nil
 		}
 		// Every signature on the path is right, so what Go rejects is a property.
-		err := verify(path, path[len(path)-1:], q.snap.Taken)
+		err := backend.Verify(path, path[len(path)-1:], q.Snapshot.Taken)
 		if err == nil {
 			return nil
 		}
-		return q.unfit(found("The API server does not accept the certificate of %s for serving.", q.subject()).because("%s: %s", q.origin, err))
+		return q.unfit(found("The API server does not accept the certificate of %s for serving.", q.Subject()).because("%s: %s", q.Origin, err))
 	},
 }
 
@@ -199,19 +191,19 @@ var certExpiring = &Cause{
 			return nil
 		}
 		expiring := func(c *x509.Certificate) bool {
-			return c.NotAfter.Sub(q.snap.Taken) < min(expiryNotice, c.NotAfter.Sub(c.NotBefore)/10)
+			return c.NotAfter.Sub(q.Snapshot.Taken) < min(expiryNotice, c.NotAfter.Sub(c.NotBefore)/10)
 		}
-		f := found("The certificate of %s is about to expire.", q.subject()).warningIf(true)
+		f := found("The certificate of %s is about to expire.", q.Subject()).warningIf(true)
 		// A renewed CA with the same key may stand beside the old one.
 		roots := snapshot.Filter(q.Hooks[0].CABundle.Certs, func(c *x509.Certificate) bool { return !expiring(c) })
-		path := lineage(q.leaf(), q.chain[1:], q.Hooks[0].CABundle.Certs)
+		path := backend.SignaturePath(q.leaf(), q.Chain[1:], q.Hooks[0].CABundle.Certs)
 		switch {
 		case expiring(q.leaf()):
-			return f.because("%s expires on %s", q.origin, date(q.leaf().NotAfter)).repairedBy(q.reissue())
-		case len(path) > 1 && lineage(q.leaf(), q.chain[1:], roots) == nil:
+			return f.because("%s expires on %s", q.Origin, date(q.leaf().NotAfter)).repairedBy(q.reissue())
+		case len(path) > 1 && backend.SignaturePath(q.leaf(), q.Chain[1:], roots) == nil:
 			return f.because("its CA %s expires on %s", path[len(path)-1].Subject, date(path[len(path)-1].NotAfter)).repairedBy(q.reissue())
-		case q.served != nil && expiring(q.served[0]):
-			return f.because("the pods serve one that expires on %s, and have not loaded its successor", date(q.served[0].NotAfter)).repairedBy(q.restart())
+		case q.Served != nil && expiring(q.Served[0]):
+			return f.because("the pods serve one that expires on %s, and have not loaded its successor", date(q.Served[0].NotAfter)).repairedBy(q.restart())
 		}
 		return nil
 	},

@@ -95,7 +95,7 @@ func encoded(certs snapshot.Certificates) any {
 
 // unexpired drops the certificates that can no longer verify anything.
 func (q *inquiry) unexpired(certs snapshot.Certificates) snapshot.Certificates {
-	return snapshot.Filter(certs, func(c *x509.Certificate) bool { return q.snap.Taken.Before(c.NotAfter) })
+	return snapshot.Filter(certs, func(c *x509.Certificate) bool { return q.Snapshot.Taken.Before(c.NotAfter) })
 }
 
 // extendBundle adds CAs to a hook's caBundle. Those that are there and still
@@ -117,7 +117,7 @@ func (q *inquiry) extendBundle(hook *snapshot.Hook, cas ...*x509.Certificate) pl
 func (q *inquiry) stamp(metadata plan.Path) plan.Edit {
 	return plan.Edit{
 		Path:   metadata.Field("metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
-		Unread: true, To: q.snap.Taken.Format(time.RFC3339Nano),
+		Unread: true, To: q.Snapshot.Taken.Format(time.RFC3339Nano),
 	}
 }
 
@@ -125,7 +125,7 @@ func (q *inquiry) stamp(metadata plan.Path) plan.Edit {
 // no edits, it is a restart.
 func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
 	// The hook cannot admit its own new pods while the old ones are broken, or gone.
-	if !q.working || !w.Rollout.Surges() || holdsNodePorts(&w.Template) {
+	if !q.Working || !w.Rollout.Surges() || holdsNodePorts(&w.Template) {
 		q.exempt(c, w, q.blockers(w))
 	}
 	// A partition would keep a stamp from some pods, and race us for the others.
@@ -134,7 +134,7 @@ func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
 	}
 	// A new pod cannot start on a node while the old one holds its ports, or repels
 	// it. Another node may be free, but a broken pod is no loss.
-	if w.Rollout.Surges() && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !q.working {
+	if w.Rollout.Surges() && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !q.Working {
 		edits = append(edits, plan.Edit{Path: plan.Field("spec", "strategy", "rollingUpdate", "maxUnavailable"), Unread: true, To: 1})
 	}
 	if len(edits) > 0 {
@@ -154,7 +154,7 @@ func (q *inquiry) sparingPods(p plan.Plan) plan.Plan {
 	deleted := func(pod *snapshot.Pod) bool {
 		return slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Object == objectOf("v1", "Pod", pod.Meta) })
 	}
-	if slices.ContainsFunc(q.endpoints, deleted) {
+	if slices.ContainsFunc(q.Endpoints, deleted) {
 		return byHand("%s, one pod at a time: its pods are not replaced until they are deleted", p.Summary)
 	}
 	return p
@@ -175,14 +175,14 @@ func holdsNodePorts(spec *snapshot.PodSpec) bool {
 
 // restart is the plan for pods that only need to load their Secret again.
 func (q *inquiry) restart() plan.Plan {
-	if len(q.workloads) == 0 {
+	if len(q.Workloads) == 0 {
 		return byHand("restart the pods behind Service %s", q.Name)
 	}
 	var c changes
-	for _, workload := range q.workloads {
+	for _, workload := range q.Workloads {
 		q.roll(&c, workload)
 	}
-	return plan.Plan{Summary: "restart " + list(q.workloads), Changes: c}
+	return plan.Plan{Summary: "restart " + list(q.Workloads), Changes: c}
 }
 
 // needs holds a plan back until a person has allowed it.

@@ -17,7 +17,7 @@ var storedVersionStranded = &Cause{
 	Repair:      "Put the version back, with served: false, rewrite every object, and only then drop it.",
 	Symptoms:    Weights{symptom.UnknownVersion: 9, symptom.ConversionFailed: 3},
 	check: func(q *inquiry) *Finding {
-		hooks := snapshot.Filter(q.failingWith(symptom.UnknownVersion), func(h *snapshot.Hook) bool { return h.CRD != nil })
+		hooks := snapshot.Filter(q.FailingWith(symptom.UnknownVersion), func(h *snapshot.Hook) bool { return h.CRD != nil })
 		if len(hooks) == 0 {
 			return nil
 		}
@@ -41,12 +41,12 @@ var conversionRejected = &Cause{
 	Repair:      "Run a release of the converter that knows every stored version, or correct the objects in their stored version.",
 	Symptoms:    Weights{symptom.ConversionFailed: 9},
 	check: func(q *inquiry) *Finding {
-		hooks := snapshot.Filter(q.failingWith(symptom.ConversionFailed), func(h *snapshot.Hook) bool { return h.CRD != nil })
+		hooks := snapshot.Filter(q.FailingWith(symptom.ConversionFailed), func(h *snapshot.Hook) bool { return h.CRD != nil })
 		if len(hooks) == 0 {
 			return nil
 		}
 		crd, request := hooks[0].CRD, hooks[0].Probes.Call.Request
-		return found("%s is reached, and refuses to convert stored %s objects.", q.subject(), crd.Kind).
+		return found("%s is reached, and refuses to convert stored %s objects.", q.Subject(), crd.Kind).
 			because("objects may be stored in %s", list(crd.StoredVersions)).
 			breaking(hooks).
 			repairedBy(byHand("read its reason with kubectl get %s.%s.%s -A; then run a release that converts these objects, or correct them in their stored version",

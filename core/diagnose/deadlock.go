@@ -22,17 +22,17 @@ var selfDeadlock = &Cause{
 }
 
 func checkDeadlock(q *inquiry) *Finding {
-	if q.working {
+	if q.Working {
 		return nil
 	}
-	for _, w := range q.workloads {
+	for _, w := range q.Workloads {
 		if w.Replicas == 0 {
 			continue
 		}
 		hooks, pods := q.blockers(w), q.Namespace.PodsOf(w)
 		f := found("%s cannot get a pod, because its own hook must admit it first.", w)
 		var c changes
-		if pod, notice := q.notice(symptom.RootCAMissing); pod != nil && !pod.Running() && q.deserted() && q.mayBlock(rootCAWrite, w) {
+		if pod, notice := q.Notice(symptom.RootCAMissing); pod != nil && !pod.Running() && q.NoEndpoints() && q.mayBlock(rootCAWrite, w) {
 			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, snapshot.RootCA)
 			q.exempt(&c, w, hooks)
 			c.patch(namespaceOf(w), q.stamp(nil))
@@ -96,7 +96,7 @@ func (q *inquiry) refuser(w *snapshot.Workload) *snapshot.Hook {
 		return nil
 	}
 	// Names are unique only within a configuration, so the backend's own come first.
-	for _, hook := range slices.Concat(q.Hooks, q.snap.Hooks) {
+	for _, hook := range slices.Concat(q.Hooks, q.Snapshot.Hooks) {
 		if hook.Admission != nil && hook.Name == w.Blocked.Hook {
 			return hook
 		}
@@ -107,12 +107,12 @@ func (q *inquiry) refuser(w *snapshot.Workload) *snapshot.Hook {
 // leadsBack reports whether a hook is served by this backend, or by one whose own
 // pods wait, through any number of others, on this one.
 func (q *inquiry) leadsBack(hook *snapshot.Hook) bool {
-	own := q.dependents(q.workloads)
-	for range len(q.snap.Hooks) {
+	own := q.HooksServedBy(q.Workloads)
+	for range len(q.Snapshot.Hooks) {
 		if hook == nil || hook.Service == nil || slices.Contains(own, hook) {
 			break
 		}
-		next := q.snap.BackendAt(*hook.Service)
+		next := q.Snapshot.BackendAt(*hook.Service)
 		if next.Service == nil {
 			return false
 		}

@@ -85,14 +85,14 @@ func (q *inquiry) covers(hook *snapshot.Hook, wr write, w *snapshot.Workload) bo
 }
 
 func (q *inquiry) mayBlock(wr write, w *snapshot.Workload) bool {
-	return slices.ContainsFunc(q.dependents(q.workloads), func(h *snapshot.Hook) bool { return q.covers(h, wr, w) })
+	return slices.ContainsFunc(q.HooksServedBy(q.Workloads), func(h *snapshot.Hook) bool { return q.covers(h, wr, w) })
 }
 
 // blockers lists the backend's hooks that would stop a workload getting a new pod
 // while they fail. Match conditions are taken to have been written to prevent that.
 func (q *inquiry) blockers(w *snapshot.Workload) []*snapshot.Hook {
-	_, waiting := q.notice(symptom.RootCAMissing)
-	return snapshot.Filter(q.dependents(q.workloads), func(h *snapshot.Hook) bool {
+	_, waiting := q.Notice(symptom.RootCAMissing)
+	return snapshot.Filter(q.HooksServedBy(q.Workloads), func(h *snapshot.Hook) bool {
 		if waiting != nil && q.covers(h, rootCAWrite, w) || lacksAccount(w) && q.covers(h, accountWrite, w) {
 			return true
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 const (
@@ -29,20 +30,20 @@ var kubeletPortClash = &Cause{
 	Clues:       []symptom.Clue{symptom.NodeName, symptom.HostNetwork},
 	check: func(q *inquiry) *Finding {
 		i := slices.IndexFunc(q.Pods, func(p *snapshot.Pod) bool {
-			return p.NodeAddress && q.Target(p) == kubeletPort && (!q.answersToName(p) || q.said.Symptom == symptom.WrongName)
+			return p.NodeAddress && q.Target(p) == kubeletPort && (!q.AnswersToName(p) || q.CallError.Symptom == symptom.WrongName)
 		})
-		if i < 0 || q.passed() && len(q.answered) == 0 {
+		if i < 0 || q.CallPassed() && len(q.Answers) == 0 {
 			return nil
 		}
 		pod := q.Pods[i]
-		f := found("%s shares its node's address, so the kubelet answers on its port %d.", q.subject(), kubeletPort)
+		f := found("%s shares its node's address, so the kubelet answers on its port %d.", q.Subject(), kubeletPort)
 		if pod.Spec.HostNetwork {
 			f.because("pod %s runs with hostNetwork", pod.Name)
 		} else {
 			f.because("pod %s has the address of node %s, without hostNetwork", pod.Name, pod.Node)
 		}
 		if handshake := q.Answer(pod); handshake != nil {
-			f.because("%s", describe(answer{handshake, pod}))
+			f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: pod}))
 		}
 		if pod, port := q.rightPort(); pod != nil {
 			return f.because("port %d serves the webhook's certificate", port).repairedBy(q.retarget(port))
@@ -82,8 +83,8 @@ func (q *inquiry) vacateKubeletPort(w *snapshot.Workload) plan.Plan {
 // freePort finds a port that no pod takes on the nodes, and that the repair of no
 // other workload with the same clash will pick.
 func (q *inquiry) freePort(w *snapshot.Workload) int32 {
-	taken, ahead := slices.Clone(q.snap.NodePorts), map[string]bool{}
-	for _, namespace := range q.snap.Namespaces {
+	taken, ahead := slices.Clone(q.Snapshot.NodePorts), map[string]bool{}
+	for _, namespace := range q.Snapshot.Namespaces {
 		for _, pod := range snapshot.Filter(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress }) {
 			taken = append(taken, pod.Spec.Ports()...)
 			if other := namespace.WorkloadOf(pod); w != nil && other != nil && slices.Contains(pod.Spec.Ports(), kubeletPort) &&

@@ -15,35 +15,35 @@ import (
 // cutOff reports whether the API server's packets do not get to the backend.
 func (q *inquiry) cutOff() bool {
 	// A backend that hangs is silent on every route.
-	if q.ended(snapshot.Silent) != nil || len(q.reviewed(snapshot.Silent)) > 0 {
+	if q.HandshakeWith(snapshot.Silent) != nil || len(q.ReviewedWith(snapshot.Silent)) > 0 {
 		return false
 	}
 	switch {
-	case q.route() == snapshot.Unrouted, q.said.Symptom == symptom.NoRoute:
+	case q.Route() == snapshot.Unrouted, q.CallError.Symptom == symptom.NoRoute:
 		return true
-	case q.route() == snapshot.Silent:
-		return q.served != nil || q.said.Has(symptom.NeverConnected)
+	case q.Route() == snapshot.Silent:
+		return q.Served != nil || q.CallError.Has(symptom.NeverConnected)
 	}
-	return q.said.Symptom == symptom.Timeout && (q.said.Has(symptom.NeverConnected) || q.external() && q.route() == "")
+	return q.CallError.Symptom == symptom.Timeout && (q.CallError.Has(symptom.NeverConnected) || q.External() && q.Route() == "")
 }
 
 func (q *inquiry) describeRoute(f *Finding) *Finding {
-	if q.served != nil {
-		f.because("%s answers when it is reached directly", q.answered[0].who())
+	if q.Served != nil {
+		f.because("%s answers when it is reached directly", q.Answers[0].Who())
 	}
 	if route := q.Hooks[0].Probes.Route; route.Failed() {
 		f.because("through the API server's proxy: %s", route.Detail)
 	}
-	if q.passed() {
+	if q.CallPassed() {
 		f.because("a call still succeeds, perhaps on a connection that was kept alive")
 	}
-	return f.warningIf(q.passed())
+	return f.warningIf(q.CallPassed())
 }
 
 // sidecar names a container that was injected into the backend's pod and can take
 // over its traffic, or is "".
 func (q *inquiry) sidecar() string {
-	for _, pod := range q.endpoints {
+	for _, pod := range q.Endpoints {
 		w := q.Namespace.WorkloadOf(pod)
 		for _, container := range pod.Spec.Containers {
 			if w != nil && !slices.ContainsFunc(w.Template.Containers, func(c snapshot.Container) bool { return c.Name == container.Name }) &&
@@ -64,16 +64,16 @@ var meshSidecar = &Cause{
 	Symptoms:    Weights{symptom.WrongName: 2, symptom.ConnectionClosed: 6, symptom.HandshakeRefused: 4},
 	Clues:       []symptom.Clue{symptom.NoNames, symptom.Mesh},
 	check: func(q *inquiry) *Finding {
-		intercepted := slices.Contains([]snapshot.Outcome{snapshot.Dropped, snapshot.Refused, snapshot.Plaintext}, q.route()) ||
+		intercepted := slices.Contains([]snapshot.Outcome{snapshot.Dropped, snapshot.Refused, snapshot.Plaintext}, q.Route()) ||
 			slices.Contains([]symptom.ID{
 				symptom.WrongName, symptom.UnknownAuthority, symptom.ConnectionClosed, symptom.HandshakeRefused, symptom.HTTPResponse,
-			}, q.said.Symptom)
-		if !intercepted || q.served == nil || q.sidecar() == "" {
+			}, q.CallError.Symptom)
+		if !intercepted || q.Served == nil || q.sidecar() == "" {
 			return nil
 		}
-		return q.describeRoute(found("Sidecar %s takes the connections that are meant for %s.", q.sidecar(), q.subject())).
+		return q.describeRoute(found("Sidecar %s takes the connections that are meant for %s.", q.sidecar(), q.Subject())).
 			because("container %s is in the pod but not in its template", q.sidecar()).
-			repairedBy(byHand("exclude port %d from the mesh's inbound capture, or allow connections from outside the mesh to it", q.Target(q.endpoints[0])))
+			repairedBy(byHand("exclude port %d from the mesh's inbound capture, or allow connections from outside the mesh to it", q.Target(q.Endpoints[0])))
 	},
 }
 
@@ -86,17 +86,17 @@ var networkPolicy = &Cause{
 	Symptoms:    Weights{symptom.Timeout: 6, symptom.NoRoute: 3, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.NeverConnected, symptom.Policy},
 	check: func(q *inquiry) *Finding {
-		if !q.cutOff() || len(q.endpoints) == 0 || q.endpoints[0].Spec.HostNetwork {
+		if !q.cutOff() || len(q.Endpoints) == 0 || q.Endpoints[0].Spec.HostNetwork {
 			return nil
 		}
-		pod := q.endpoints[0]
+		pod := q.Endpoints[0]
 		policies := snapshot.Filter(q.Namespace.Policies, func(p *snapshot.Policy) bool { return snapshot.Matches(&p.PodSelector, pod.Labels) })
 		open := func(rule networkingv1.NetworkPolicyIngressRule) bool { return opens(rule, pod, q.Target(pod)) }
 		if len(policies) == 0 || slices.ContainsFunc(policies, func(p *snapshot.Policy) bool { return slices.ContainsFunc(p.Ingress, open) }) {
 			return nil
 		}
 		names := list(each(policies, func(p *snapshot.Policy) string { return p.Name }))
-		return q.describeRoute(found("NetworkPolicy %s keeps the API server from %s.", names, q.subject())).
+		return q.describeRoute(found("NetworkPolicy %s keeps the API server from %s.", names, q.Subject())).
 			because("it selects pod %s, and no rule opens port %d to every address", pod.Name, q.Target(pod)).
 			repairedBy(byHand("add an ingress rule for TCP port %d, from the control plane's addresses, to NetworkPolicy %s in %s",
 				q.Target(pod), policies[0].Name, pod.Namespace))
@@ -130,10 +130,10 @@ var unreachableFromAPIServer = &Cause{
 		}
 		next := byHand("let the control plane resolve and reach %s: check its DNS, its proxy settings and the firewall", q.Name)
 		switch {
-		case len(q.endpoints) > 0 && q.route() == snapshot.OK:
+		case len(q.Endpoints) > 0 && q.Route() == snapshot.OK:
 			next = byHand("let the control plane reach the Service's ClusterIP, as through kube-proxy; it does reach the pods")
-		case len(q.endpoints) > 0:
-			next = byHand("let the control plane reach TCP port %d of the pods: check the firewall, the overlay network and its tunnel", q.Target(q.endpoints[0]))
+		case len(q.Endpoints) > 0:
+			next = byHand("let the control plane reach TCP port %d of the pods: check the firewall, the overlay network and its tunnel", q.Target(q.Endpoints[0]))
 		}
 		return q.describeRoute(found("The API server's packets do not reach %s.", q.Name)).repairedBy(next)
 	},

@@ -11,6 +11,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var servicePortMismatch = &Cause{
@@ -31,7 +32,7 @@ var servicePortMismatch = &Cause{
 		if len(ports) > 1 || len(ports) == 1 && otherPortName.MatchString(q.Service.Ports[0].Name) {
 			ports = snapshot.Filter(ports, func(port int32) bool {
 				there := q.inquireAt(q.Service.Ref(port))
-				return there.served != nil && q.forUs(there.served[0])
+				return there.Served != nil && q.ForHost(there.Served[0])
 			})
 		}
 		if len(ports) != 1 || q.Hooks[0].URL != "" {
@@ -70,18 +71,18 @@ func checkTargetPort(q *inquiry) *Finding {
 	switch ports := running[0].Spec.Ports(); {
 	case pod != nil:
 		if handshake := q.Answer(pod); handshake != nil {
-			f.because("%s", describe(answer{handshake, pod}))
+			f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: pod}))
 		}
 		p := q.retarget(right)
-		if q.working && q.served != nil {
+		if q.Working && q.Served != nil {
 			// The API server trusts the wrong port, and keeps its connection there alive.
-			p = q.thenRestart(p.Changes, q.workloads, p.Summary)
+			p = q.thenRestart(p.Changes, q.Workloads, p.Summary)
 			p.Lasting = lasting(q.Service.Meta)
 		}
 		return f.because("port %d serves the webhook's certificate", right).repairedBy(p)
 	case undeclared:
-	case len(q.answered) == 0 && len(ports) > 0 && !slices.Contains(ports, target.IntVal) && target.Type == intstr.Int &&
-		(q.route() == snapshot.Closed || q.heard(symptom.ConnectionRefused) && !q.deserted()):
+	case len(q.Answers) == 0 && len(ports) > 0 && !slices.Contains(ports, target.IntVal) && target.Type == intstr.Int &&
+		(q.Route() == snapshot.Closed || q.OnlyErrorSays(symptom.ConnectionRefused) && !q.NoEndpoints()):
 		f.because("the port is closed, and pod %s names only %s", running[0].Name, list(ports))
 	default:
 		return nil
@@ -98,7 +99,7 @@ var (
 func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
 	serves := func(h *snapshot.Handshake) bool {
 		return h != nil && len(h.Chain) > 0 &&
-			(q.forUs(h.Chain[0]) || q.store != nil && q.store.mount != nil && q.store.holds(h.Chain) && !q.forAnotherService(h.Chain))
+			(q.ForHost(h.Chain[0]) || q.Secret != nil && q.Secret.Mount != nil && q.Secret.Holds(h.Chain) && !q.ForAnotherService(h.Chain))
 	}
 	// A metrics port may share the certificate, and then only names tell them apart.
 	likeness := func(pod *snapshot.Pod, port int32) int {
@@ -112,10 +113,10 @@ func (q *inquiry) rightPort() (*snapshot.Pod, int32) {
 		}
 		return 0
 	}
-	onTarget := q.beyondPortForward() || slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
+	onTarget := q.BeyondPortForward() || slices.ContainsFunc(q.Pods, func(p *snapshot.Pod) bool { return serves(q.Answer(p)) })
 	// Where the API server verifies nothing, any certificate is the right one.
-	onTarget = onTarget || q.served != nil && !q.verified()
-	if onTarget && len(q.reviewed(snapshot.NoSuchPath)) == 0 {
+	onTarget = onTarget || q.Served != nil && !q.Verified()
+	if onTarget && len(q.ReviewedWith(snapshot.NoSuchPath)) == 0 {
 		return nil, 0
 	}
 	for _, pod := range q.Pods {

@@ -9,6 +9,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var plainHTTP = &Cause{
@@ -23,19 +24,19 @@ var plainHTTP = &Cause{
 		if !q.plaintext() {
 			return nil
 		}
-		f := found("%s serves plain HTTP, and the API server speaks only TLS.", q.subject())
-		if plain := q.ended(snapshot.Plaintext); plain != nil {
+		f := found("%s serves plain HTTP, and the API server speaks only TLS.", q.Subject())
+		if plain := q.HandshakeWith(snapshot.Plaintext); plain != nil {
 			f.because("%s", describe(*plain))
 		}
-		s := q.store
+		s := q.Secret
 		switch {
 		case s != nil && s.Absent:
-			f.Summary = fmt.Sprintf("%s serves plain HTTP, because its certificate Secret %s is absent.", q.subject(), s.Name)
-			if s.mount != nil {
+			f.Summary = fmt.Sprintf("%s serves plain HTTP, because its certificate Secret %s is absent.", q.Subject(), s.Name)
+			if s.Mount != nil {
 				f.because("the pod mounts Secret %s as optional, so it started without it", s.Name)
 			}
 			return q.describeProvider(f).repairedBy(q.reissue())
-		case s != nil && s.chain != nil && s.mount != nil && s.mount.Optional && len(q.Pods) > 0 && !s.Created.Before(q.Pods[0].Created):
+		case s != nil && s.Chain != nil && s.Mount != nil && s.Mount.Optional && len(q.Pods) > 0 && !s.Created.Before(q.Pods[0].Created):
 			return f.because("the pod started before its optional Secret %s was there", s.Name).repairedBy(q.restart())
 		}
 		return f.repairedBy(byHand("switch TLS on in the program, with a certificate for %s", q.Host))
@@ -45,7 +46,7 @@ var plainHTTP = &Cause{
 // plaintext reports whether the backend answers without TLS, by the word of
 // whichever probe got an answer.
 func (q *inquiry) plaintext() bool {
-	return q.ended(snapshot.Plaintext) != nil || q.served == nil && (q.said.Symptom == symptom.HTTPResponse || q.route() == snapshot.Plaintext)
+	return q.HandshakeWith(snapshot.Plaintext) != nil || q.Served == nil && (q.CallError.Symptom == symptom.HTTPResponse || q.Route() == snapshot.Plaintext)
 }
 
 var tlsHandshakeRefused = &Cause{
@@ -56,22 +57,22 @@ var tlsHandshakeRefused = &Cause{
 	Repair:      "Allow TLS 1.2 or later with Go's default ciphers, and make client certificates optional.",
 	Symptoms:    Weights{symptom.HandshakeRefused: 9, symptom.ConnectionClosed: 2},
 	check: func(q *inquiry) *Finding {
-		if i := slices.IndexFunc(q.answered, func(a answer) bool { return a.WantsClientCert }); i >= 0 {
+		if i := slices.IndexFunc(q.Answers, func(a backend.Answer) bool { return a.WantsClientCert }); i >= 0 {
 			// The API server may have a certificate that we have not.
-			if q.call == nil && (q.passed() || q.Hooks[0].API != nil) {
+			if q.FailedCall == nil && (q.CallPassed() || q.Hooks[0].API != nil) {
 				return nil
 			}
-			return found("%s demands a client certificate.", q.subject()).
-				because("%s turns away a client that has none", q.answered[i].who()).
-				warningIf(q.call == nil).
+			return found("%s demands a client certificate.", q.Subject()).
+				because("%s turns away a client that has none", q.Answers[i].Who()).
+				warningIf(q.FailedCall == nil).
 				repairedBy(byHand("make client certificates optional, or give the API server one in its admission configuration"))
 		}
-		f := found("%s refuses the API server's TLS handshake.", q.subject()).
+		f := found("%s refuses the API server's TLS handshake.", q.Subject()).
 			repairedBy(byHand("give the program a certificate to present, and let it accept TLS 1.2 or later with Go's default ciphers"))
-		if refused := q.ended(snapshot.Refused, snapshot.Dropped); refused != nil {
+		if refused := q.HandshakeWith(snapshot.Refused, snapshot.Dropped); refused != nil {
 			return f.because("%s", describe(*refused))
 		}
-		if q.said.Symptom == symptom.HandshakeRefused && q.sidecar() == "" {
+		if q.CallError.Symptom == symptom.HandshakeRefused && q.sidecar() == "" {
 			return f
 		}
 		return nil
@@ -92,13 +93,13 @@ func checkPath(q *inquiry) *Finding {
 	hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
 		call := h.Probes.Call
 		return h.API == nil && (call.Failed() && call.Symptom == symptom.PathNotFound ||
-			slices.Contains(q.reviewed(snapshot.NoSuchPath), h) && (h.CRD != nil || !call.Passed()))
+			slices.Contains(q.ReviewedWith(snapshot.NoSuchPath), h) && (h.CRD != nil || !call.Passed()))
 	})
 	if len(hooks) == 0 {
 		return nil
 	}
 	paths := sortedSet(each(hooks, func(h *snapshot.Hook) string { return fmt.Sprintf("%q", h.Path) }))
-	f := describeReviews(found("%s does not serve the path %s.", q.subject(), list(paths)), hooks)
+	f := describeReviews(found("%s does not serve the path %s.", q.Subject(), list(paths)), hooks)
 	path := q.answers.Set[plan.SetPath]
 	switch {
 	case len(paths) > 1:
@@ -135,11 +136,11 @@ var badResponse = &Cause{
 	Repair:      "Fix or upgrade the program, or list a review version that it speaks.",
 	Symptoms:    Weights{symptom.BadResponse: 9, symptom.ConnectionClosed: 5},
 	check: func(q *inquiry) *Finding {
-		odd := q.reviewed(snapshot.Malformed, snapshot.Dropped)
+		odd := q.ReviewedWith(snapshot.Malformed, snapshot.Dropped)
 		// A program that satisfies the API server and not us only dislikes our review.
 		picky := slices.ContainsFunc(odd, func(h *snapshot.Hook) bool { return h.Probes.Call.Passed() })
 		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
-			if slices.Contains(q.failingWith(symptom.BadResponse), h) ||
+			if slices.Contains(q.FailingWith(symptom.BadResponse), h) ||
 				h.API != nil && strings.Contains(h.API.Unavailable, "bad status") && !h.Probes.Call.Passed() {
 				return true
 			}
@@ -149,9 +150,9 @@ var badResponse = &Cause{
 		if len(hooks) == 0 {
 			return nil
 		}
-		f := describeReviews(found("%s answers, but not with a review that the API server accepts.", q.subject()), hooks)
+		f := describeReviews(found("%s answers, but not with a review that the API server accepts.", q.Subject()), hooks)
 		if api := hooks[0].API; api != nil {
-			f.Summary = fmt.Sprintf("%s answers, but not with the discovery document of %s/%s.", q.subject(), api.Group, api.Version)
+			f.Summary = fmt.Sprintf("%s answers, but not with the discovery document of %s/%s.", q.Subject(), api.Group, api.Version)
 			return f.because("the aggregator says: %s", api.Unavailable).
 				repairedBy(byHand("run a release that serves %s, and let it authenticate the API server's front proxy", hooks[0].Path))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var wrongServiceRef = &Cause{
@@ -21,17 +22,17 @@ var wrongServiceRef = &Cause{
 }
 
 func checkServiceRef(q *inquiry) *Finding {
-	if !q.vacant() || q.Hooks[0].URL != "" || !q.Service.Absent && q.home() != nil {
+	if !q.SelectsNothing() || q.Hooks[0].URL != "" || !q.Service.Absent && q.Intended() != nil {
 		return nil
 	}
 	var proven, likely []snapshot.ServiceRef
-	for _, service := range q.snap.Candidates(q.Backend) {
+	for _, service := range q.Snapshot.Candidates(q.Backend) {
 		ref, verified := q.tryService(service)
 		unbundled := !slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) > 0 })
 		switch {
 		case verified:
 			proven = append(proven, ref)
-		case service.Name == q.Ref.Name && len(q.snap.HooksOf(service)) == 0 && (unbundled || q.mayBeTrusted(ref)):
+		case service.Name == q.Ref.Name && len(q.Snapshot.HooksOf(service)) == 0 && (unbundled || q.mayBeTrusted(ref)):
 			likely = append(likely, ref)
 		}
 	}
@@ -39,7 +40,7 @@ func checkServiceRef(q *inquiry) *Finding {
 		// A namesake says nothing beside proof, and may be another product's.
 		likely = nil
 	}
-	chosen := q.snap.Service(q.answers.Set[plan.SetService])
+	chosen := q.Snapshot.Service(q.answers.Set[plan.SetService])
 	if len(proven)+len(likely) == 0 && chosen == nil {
 		return nil
 	}
@@ -67,7 +68,7 @@ func checkServiceRef(q *inquiry) *Finding {
 
 // inquireAt is the inquiry that the hooks would give if they called another Service.
 func (q *inquiry) inquireAt(ref snapshot.ServiceRef) *inquiry {
-	backend := q.snap.BackendAt(ref)
+	backend := q.Snapshot.BackendAt(ref)
 	backend.Hooks = each(q.Hooks, func(h *snapshot.Hook) *snapshot.Hook {
 		unprobed := *h
 		unprobed.Probes = snapshot.HookProbes{}
@@ -76,7 +77,7 @@ func (q *inquiry) inquireAt(ref snapshot.ServiceRef) *inquiry {
 	if q.Hooks[0].URL != "" {
 		backend.Host = q.Host
 	}
-	return newInquiry(q.snap, q.census, backend, plan.Answers{})
+	return newInquiry(q.Snapshot, q.census, backend, plan.Answers{})
 }
 
 // tryService finds the port of a Service that the hooks would call, and reports
@@ -89,11 +90,11 @@ func (q *inquiry) tryService(service *snapshot.Service) (ref snapshot.ServiceRef
 	ports = snapshot.Filter(ports, func(port int32) bool { return service.PortIndex(port) >= 0 })
 	for _, port := range ports {
 		there := q.inquireAt(service.Ref(port))
-		chain := there.served
-		if len(there.answered) == 0 {
-			chain = there.chain
+		chain := there.Served
+		if len(there.Answers) == 0 {
+			chain = there.Chain
 		}
-		if chain != nil && there.verifies(chain) && q.verified() {
+		if chain != nil && there.Verifies(chain) && q.Verified() {
 			return service.Ref(port), true
 		}
 	}
@@ -104,10 +105,10 @@ func (q *inquiry) tryService(service *snapshot.Service) (ref snapshot.ServiceRef
 // the hooks' CA signed its certificate, or that certificate could not be seen.
 func (q *inquiry) mayBeTrusted(ref snapshot.ServiceRef) bool {
 	there := q.inquireAt(ref)
-	if there.chain == nil {
+	if there.Chain == nil {
 		return len(there.Pods) > 0 || !there.Service.PodsKnown
 	}
-	return lineage(there.chain[0], there.chain[1:], q.Hooks[0].CABundle.Certs) != nil
+	return backend.SignaturePath(there.Chain[0], there.Chain[1:], q.Hooks[0].CABundle.Certs) != nil
 }
 
 func (q *inquiry) repoint(to snapshot.ServiceRef) plan.Plan {
@@ -143,14 +144,14 @@ var orphanedRegistration = &Cause{
 	Symptoms:    Weights{symptom.ServiceNotFound: 8, symptom.NoEndpoints: 3, symptom.ConnectionRefused: 3, symptom.DiscoveryFailed: 8},
 	Clues:       []symptom.Clue{symptom.Uninstalled},
 	check: func(q *inquiry) *Finding {
-		if !q.vacant() || !q.snap.Searched || !q.Service.Absent && len(q.claimants()) > 0 {
+		if !q.SelectsNothing() || !q.Snapshot.Searched || !q.Service.Absent && len(q.Candidates()) > 0 {
 			return nil
 		}
 		f := found("The hook calls Service %s, and nothing in the cluster stands behind it.", q.Name).
 			because("%s", q.vacancy()).
 			because("no other Service of that name or release verifies against the caBundle")
 		// A workload that holds the certificate is a backend that lost only its Service.
-		if home := q.home(); home != nil {
+		if home := q.Intended(); home != nil {
 			f.Summary = "The hook calls Service " + q.Name + ", which is gone."
 			return f.because("%s still holds a certificate for %s", home, q.Host).
 				repairedBy(q.withdraw("create Service " + q.Name + " again, for the pods of " + home.String()))

@@ -10,78 +10,54 @@ import (
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // reissue plans a new certificate: from its owner if it has one, else from
 // cert-manager if the cluster has that, and else from us.
 func (q *inquiry) reissue() plan.Plan {
-	s := q.store
+	s := q.Secret
 	switch {
 	case s == nil:
 		return byHand("give the server a new certificate for %s, and put its CA in the caBundle of %s", q.Host, registrations(q.Hooks))
-	case len(q.answered) == 0 && len(q.endpoints) > 0 && len(q.workloadNames()) > 1:
+	case len(q.Answers) == 0 && len(q.Endpoints) > 0 && len(q.WorkloadNames()) > 1:
 		return byHand("check the selector of Service %s, which takes in several workloads, before replacing the certificate in Secret %s", q.Name, s.Name)
-	case q.issuance() != nil:
-		return q.reissueByCertManager(q.issuance())
-	case q.snap.Platform.OpenShift && q.openShiftSecret() == s.Name:
+	case q.Certificate() != nil:
+		return q.reissueByCertManager(q.Certificate())
+	case q.Snapshot.Platform.OpenShift && q.OpenShiftSecret() == s.Name:
 		return q.reissueByDeleting("OpenShift")
 	case s.Immutable:
 		return byHand("Secret %s is immutable: delete it, then run tenterhook fix again", s.Name)
-	case q.keeper() != nil:
-		return q.reissueByKeeper(q.keeper())
-	case !q.Namespace.Explored || q.snap.Platform.CertManager && !q.Namespace.IssuancesKnown:
+	case q.SelfManager() != nil:
+		return q.reissueByKeeper(q.SelfManager())
+	case !q.Namespace.Explored || q.Snapshot.Platform.CertManager && !q.Namespace.IssuancesKnown:
 		return byHand("have the owner of Secret %s issue a new certificate for %s; who that is could not be checked", s.Name, q.Host)
-	case s.chain != nil && current(s.chain[0], q.snap.Taken) && q.forUs(s.chain[0]) && len(q.outsideNames(s.chain[0])) > 0:
+	case s.Chain != nil && backend.Current(s.Chain[0], q.Snapshot.Taken) && q.ForHost(s.Chain[0]) && len(q.OutsideNames(s.Chain[0])) > 0:
 		return byHand("have its issuer renew the certificate in Secret %s, and put that CA in the caBundle: clients of %s would not trust one of ours",
-			s.Name, list(q.outsideNames(s.chain[0])))
-	case s.split:
-		return byHand("put a new certificate for %s into %s of Secret %s, and its key where the program reads that", q.Host, s.certKey, s.Name)
-	case len(s.unfillable()) > 0:
-		return byHand("put a new certificate for %s into Secret %s, beside %s, which its volume asks for too", q.Host, s.Name, list(s.unfillable()))
-	case s.certKey == s.keyKey:
-		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.certKey, s.Name)
+			s.Name, list(q.OutsideNames(s.Chain[0])))
+	case s.Split:
+		return byHand("put a new certificate for %s into %s of Secret %s, and its key where the program reads that", q.Host, s.CertKey, s.Name)
+	case len(s.MissingKeys()) > 0:
+		return byHand("put a new certificate for %s into Secret %s, beside %s, which its volume asks for too", q.Host, s.Name, list(s.MissingKeys()))
+	case s.CertKey == s.KeyKey:
+		return byHand("put a new certificate for %s and its key into %s of Secret %s", q.Host, s.CertKey, s.Name)
 	case !q.suitsCertManager():
-		return q.issue(s, q.sharers())
+		return q.issue(s, q.Mounters())
 	case q.strayIssuance() != nil:
 		return q.redirect(q.strayIssuance())
 	}
 	return q.handToCertManager()
 }
 
-// dependents lists the hooks that the workloads serve, bystanders included.
-func (q *inquiry) dependents(workloads []*snapshot.Workload) []*snapshot.Hook {
-	if q.snap.Release != nil {
-		return q.Hooks // Advice takes the place of a release's plans, so no search pays.
-	}
-	return snapshot.Filter(q.snap.Hooks, func(h *snapshot.Hook) bool {
-		if h.Service == nil || h.Service.Namespace != q.Ref.Namespace || !h.Verified() {
-			return false
-		}
-		service := q.Namespace.Service(h.Service.Name)
-		return service == q.Service ||
-			service != nil && slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return service.Selects(w.PodLabels) })
-	})
-}
-
-// certified lists the dependents that a new certificate in the store concerns. One
-// that has its own in another of the pod's Secrets keeps its caBundle as it is.
-func (q *inquiry) certified(workloads []*snapshot.Workload) []*snapshot.Hook {
-	return snapshot.Filter(q.dependents(workloads), func(h *snapshot.Hook) bool {
-		fits := func(e snapshot.Entry) bool { return len(e.Certs) > 0 && e.Certs[0].VerifyHostname(h.Host()) == nil }
-		return h.Host() == q.Host || q.store.Find(fits) != nil ||
-			!q.mountsEntry(func(e snapshot.Entry) bool { return fits(e) && q.trusts(h, e.Certs) })
-	})
-}
-
 // hostsFor lists the names that a new certificate needs: those of the hooks that
 // the workloads serve, and those of the old one unless it was somebody else's.
-func (q *inquiry) hostsFor(s *store, workloads []*snapshot.Workload) []string {
+func (q *inquiry) hostsFor(s *backend.ServingSecret, workloads []*snapshot.Workload) []string {
 	var hosts []string
-	for _, hook := range q.certified(workloads) {
+	for _, hook := range q.HooksVerifying(workloads) {
 		hosts = append(append(hosts, pki.ServiceNames(hook.Service.Namespace, hook.Service.Name)...), hook.Host())
 	}
-	if s.chain != nil && (q.forUs(s.chain[0]) || len(workloads) > len(q.workloads)) {
-		hosts = append(hosts, snapshot.Names(s.chain[0])...)
+	if s.Chain != nil && (q.ForHost(s.Chain[0]) || len(workloads) > len(q.Workloads)) {
+		hosts = append(hosts, snapshot.Names(s.Chain[0])...)
 	}
 	if len(hosts) == 0 {
 		return pki.ServiceNames(q.Ref.Namespace, q.Ref.Name)
@@ -91,24 +67,24 @@ func (q *inquiry) hostsFor(s *store, workloads []*snapshot.Workload) []string {
 
 // issue plans a certificate of our own. The caBundles come first, so that no
 // step, if it is the last, leaves a hook worse off.
-func (q *inquiry) issue(s *store, workloads []*snapshot.Workload, edits ...plan.Edit) plan.Plan {
+func (q *inquiry) issue(s *backend.ServingSecret, workloads []*snapshot.Workload, edits ...plan.Edit) plan.Plan {
 	var c changes
-	for _, hook := range q.certified(workloads) {
+	for _, hook := range q.HooksVerifying(workloads) {
 		edit := q.extendBundle(hook)
 		edit.Issued = plan.CA
 		c.patch(hookObject(hook), edit)
 	}
-	ca := plan.Edit{Path: plan.Field("data", s.caKey()), Unread: true, Issued: plan.CA}
-	if entry := s.Entry(s.caKey()); entry != nil {
+	ca := plan.Edit{Path: plan.Field("data", s.CAKey()), Unread: true, Issued: plan.CA}
+	if entry := s.Entry(s.CAKey()); entry != nil {
 		ca.To = encoded(q.unexpired(entry.Certs))
 	}
 	data := []plan.Edit{
-		{Path: plan.Field("data", s.certKey), Unread: true, Issued: plan.Certificate},
-		{Path: plan.Field("data", s.keyKey), Unread: true, Issued: plan.Key},
+		{Path: plan.Field("data", s.CertKey), Unread: true, Issued: plan.Certificate},
+		{Path: plan.Field("data", s.KeyKey), Unread: true, Issued: plan.Key},
 		ca,
 	}
 	if s.Absent {
-		if s.certKey == corev1.TLSCertKey && s.keyKey == corev1.TLSPrivateKeyKey {
+		if s.CertKey == corev1.TLSCertKey && s.KeyKey == corev1.TLSPrivateKeyKey {
 			data = append(data, plan.Edit{Path: plan.Field("type"), To: string(corev1.SecretTypeTLS)})
 		}
 		c.write(plan.Create, secretObject(s.Secret), data...)
@@ -118,7 +94,7 @@ func (q *inquiry) issue(s *store, workloads []*snapshot.Workload, edits ...plan.
 	p := q.thenRestart(c, workloads, "issue a certificate for "+q.Host+" into Secret "+s.Name+", fill the caBundle", edits...)
 	p.Issue = &plan.Issue{Hosts: q.hostsFor(s, workloads)}
 	p.Lasting = cmp.Or(lasting(s.Meta), lasting(q.Hooks[0].Meta), "a provider that renews the certificate, such as cert-manager")
-	if job := q.job(); job != nil {
+	if job := q.Job(); job != nil {
 		p.Lasting = "run " + job.String() + " again"
 	}
 	return p
@@ -139,7 +115,7 @@ func (q *inquiry) thenRestart(c changes, workloads []*snapshot.Workload, summary
 // reissueByKeeper gives a program that keeps its own certificate an empty Secret,
 // which it fills. It would put back anything that we wrote there.
 func (q *inquiry) reissueByKeeper(keeper *snapshot.Workload) plan.Plan {
-	s := q.store
+	s := q.Secret
 	var c changes
 	summary := fmt.Sprintf("empty Secret %s for %s to fill", s.Name, keeper)
 	if s.Absent {
@@ -151,27 +127,27 @@ func (q *inquiry) reissueByKeeper(keeper *snapshot.Workload) plan.Plan {
 		if s.Type == corev1.SecretTypeTLS && (entry.Key == corev1.TLSCertKey || entry.Key == corev1.TLSPrivateKeyKey) {
 			edit.To = "" // The API server insists on these two keys.
 		}
-		if len(entry.Certs) > 0 || entry.PublicKey != "" || entry.Key == s.certKey || entry.Key == s.keyKey || entry.Key == s.caKey() {
+		if len(entry.Certs) > 0 || entry.PublicKey != "" || entry.Key == s.CertKey || entry.Key == s.KeyKey || entry.Key == s.CAKey() {
 			c.patch(secretObject(s.Secret), edit)
 		}
 	}
 	if len(c) == 0 {
 		return byHand("%s has not filled Secret %s: read its log", keeper, s.Name)
 	}
-	if s.mount == nil {
+	if s.Mount == nil {
 		return plan.Plan{Summary: summary, Changes: c}
 	}
-	return q.thenRestart(c, q.sharers(), summary+",")
+	return q.thenRestart(c, q.Mounters(), summary+",")
 }
 
 // reissueByDeleting suits the providers that make a Secret again when it is gone.
 func (q *inquiry) reissueByDeleting(provider string) plan.Plan {
-	if q.store.Absent {
-		return byHand("find out why %s has not made Secret %s", provider, q.store.Name)
+	if q.Secret.Absent {
+		return byHand("find out why %s has not made Secret %s", provider, q.Secret.Name)
 	}
 	var c changes
-	c.write(plan.Delete, secretObject(q.store.Secret))
-	return q.thenRestart(c, q.sharers(), fmt.Sprintf("delete Secret %s for %s to issue it again,", q.store.Name, provider))
+	c.write(plan.Delete, secretObject(q.Secret.Secret))
+	return q.thenRestart(c, q.Mounters(), fmt.Sprintf("delete Secret %s for %s to issue it again,", q.Secret.Name, provider))
 }
 
 func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
@@ -179,8 +155,8 @@ func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
 }
 
 func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
-	if q.issuesOurs(issuance) {
-		if issuance.NotReady != "" || q.store.Absent {
+	if q.IssuesForHost(issuance) {
+		if issuance.NotReady != "" || q.Secret.Absent {
 			return byHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", issuance.Name, issuance.Name, issuance.Namespace)
 		}
 		return q.reissueByDeleting("cert-manager")
@@ -191,7 +167,7 @@ func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
 		edit.From = issuance.DNSNames
 	}
 	c.patch(issuanceObject("Certificate", issuance.Meta), edit)
-	p := q.thenRestart(c, q.sharers(), fmt.Sprintf("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
+	p := q.thenRestart(c, q.Mounters(), fmt.Sprintf("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
 	p.Lasting = lasting(issuance.Meta)
 	return p
 }
@@ -199,15 +175,15 @@ func (q *inquiry) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
 // redirect has a Certificate fill the Secret that the pods wait for.
 func (q *inquiry) redirect(issuance *snapshot.Issuance) plan.Plan {
 	var c changes
-	c.patch(issuanceObject("Certificate", issuance.Meta), replace(plan.Field("spec", "secretName"), issuance.Secret, q.store.Name))
-	p := q.thenRestart(c, q.sharers(), fmt.Sprintf("set the secretName of Certificate %s to %s", issuance.Name, q.store.Name))
+	c.patch(issuanceObject("Certificate", issuance.Meta), replace(plan.Field("spec", "secretName"), issuance.Secret, q.Secret.Name))
+	p := q.thenRestart(c, q.Mounters(), fmt.Sprintf("set the secretName of Certificate %s to %s", issuance.Name, q.Secret.Name))
 	p.Lasting = lasting(issuance.Meta)
 	return p
 }
 
 // handToCertManager gives an ownerless certificate an owner that renews it.
 func (q *inquiry) handToCertManager() plan.Plan {
-	s, workloads := q.store, q.sharers()
+	s, workloads := q.Secret, q.Mounters()
 	meta := snapshot.Meta{Namespace: s.Namespace, Name: s.Name}
 	for q.Namespace.Issuance(meta.Name) != nil {
 		meta.Name += "-2"
@@ -221,7 +197,7 @@ func (q *inquiry) handToCertManager() plan.Plan {
 		"dnsNames":   q.hostsFor(s, workloads),
 		"issuerRef":  map[string]any{"kind": "Issuer", "name": issuer.Name},
 	}})
-	injectFrom(&c, q.certified(workloads), meta)
+	injectFrom(&c, q.HooksVerifying(workloads), meta)
 	p := q.thenRestart(c, workloads, fmt.Sprintf("have cert-manager fill Secret %s and the caBundle,", s.Name))
 	p.Lasting = cmp.Or(lasting(q.Hooks[0].Meta), "add the Issuer, the Certificate and the annotation to the manifests")
 	return p

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // forecast is an inquiry into a release that is not installed yet. There is no pod
@@ -43,7 +44,7 @@ var forecasts = map[ID]func(forecast) *Finding{
 
 // examine checks one cause, by the rules for a cluster or those for a release.
 func (q *inquiry) examine(cause *Cause) *Finding {
-	if q.snap.Release == nil {
+	if q.Snapshot.Release == nil {
 		return cause.check(q)
 	}
 	if check := forecasts[cause.ID]; check != nil {
@@ -53,39 +54,39 @@ func (q *inquiry) examine(cause *Cause) *Finding {
 }
 
 // whole is all of the backend's namespace, which is for looking up, never for a search.
-func (q forecast) whole() *snapshot.Namespace { return q.snap.Namespace(q.Namespace.Name) }
+func (q forecast) whole() *snapshot.Namespace { return q.Snapshot.Namespace(q.Namespace.Name) }
 
 // prepare sets the evidence to what it will be once the providers have acted.
 func (q forecast) prepare() {
 	q.promised = q.promisedSecrets()
 	// The first workload is the one whose Secret is looked for.
-	slices.SortStableFunc(q.workloads, func(a, b *snapshot.Workload) int { return q.fitness(b) - q.fitness(a) })
-	if len(q.workloads) == 0 {
+	slices.SortStableFunc(q.Workloads, func(a, b *snapshot.Workload) int { return q.fitness(b) - q.fitness(a) })
+	if len(q.Workloads) == 0 {
 		return
 	}
-	q.chooseChain()
-	if q.chain == nil || !q.forUs(q.chain[0]) {
+	q.ChooseChain()
+	if q.Chain == nil || !q.ForHost(q.Chain[0]) {
 		if likelier := cmp.Or(q.promisedStore(), q.namesakeStore()); likelier != nil {
-			q.store, q.chain, q.origin = likelier, likelier.chain, "the certificate in Secret "+likelier.Name
-			q.distrusting = snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return q.chain != nil && !q.trusts(h, q.chain) })
+			q.Secret, q.Chain, q.Origin = likelier, likelier.Chain, "the certificate in Secret "+likelier.Name
+			q.Distrusting = snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool { return q.Chain != nil && !q.Trusts(h, q.Chain) })
 		}
 	}
-	if q.store == nil || q.store.mount == nil && q.mountsUnknownCertificate() || q.overwritten() {
-		q.chain = nil
+	if q.Secret == nil || q.Secret.Mount == nil && q.mountsUnknownCertificate() || q.overwritten() {
+		q.Chain = nil
 	}
-	q.distrusting = snapshot.Filter(q.distrusting, func(h *snapshot.Hook) bool { return q.chain != nil && q.unprovided(h) })
+	q.Distrusting = snapshot.Filter(q.Distrusting, func(h *snapshot.Hook) bool { return q.Chain != nil && q.unprovided(h) })
 }
 
 // namesakeStore tells apart the certificates of a pod that serves several Services,
 // by the name of their Secrets. It is nil where no other is likelier than the store.
-func (q forecast) namesakeStore() *store {
-	if q.store == nil || q.store.mount == nil || strings.HasPrefix(q.store.Name, q.Ref.Name) {
+func (q forecast) namesakeStore() *backend.ServingSecret {
+	if q.Secret == nil || q.Secret.Mount == nil || strings.HasPrefix(q.Secret.Name, q.Ref.Name) {
 		return nil
 	}
-	for _, mount := range q.spec().Mounts {
-		if mount.Purpose >= q.store.mount.Purpose && strings.HasPrefix(mount.Secret, q.Ref.Name) {
-			namesake := q.openStore(q.Namespace.Secret(mount.Secret), &mount)
-			namesake.certain = q.store.certain
+	for _, mount := range q.Spec().Mounts {
+		if mount.Purpose >= q.Secret.Mount.Purpose && strings.HasPrefix(mount.Secret, q.Ref.Name) {
+			namesake := q.OpenSecret(q.Namespace.Secret(mount.Secret), &mount)
+			namesake.Certain = q.Secret.Certain
 			return namesake
 		}
 	}
@@ -95,7 +96,7 @@ func (q forecast) namesakeStore() *store {
 // mountsUnknownCertificate reports whether the workload may well take its
 // certificate from a Secret whose values are not in the manifests.
 func (q forecast) mountsUnknownCertificate() bool {
-	return slices.ContainsFunc(q.spec().Mounts, func(m snapshot.Mount) bool {
+	return slices.ContainsFunc(q.Spec().Mounts, func(m snapshot.Mount) bool {
 		return m.Purpose >= snapshot.ForTLS && q.Namespace.Secret(m.Secret).Absent
 	})
 }
@@ -133,7 +134,7 @@ func briefly(hooks []*snapshot.Hook) string {
 
 // deadlock warns of a hook that works until the day when all its pods are lost.
 func (q forecast) deadlock() *Finding {
-	for _, w := range q.workloads {
+	for _, w := range q.Workloads {
 		hooks := snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
 			return h.Admission != nil && len(h.Admission.MatchConditions) == 0 && q.covers(h, podWrite, w)
 		})
@@ -148,10 +149,10 @@ func (q forecast) deadlock() *Finding {
 }
 
 func (q forecast) noReplicas() *Finding {
-	if len(q.workloads) == 0 || slices.ContainsFunc(q.workloads, func(w *snapshot.Workload) bool { return w.Replicas != 0 }) {
+	if len(q.Workloads) == 0 || slices.ContainsFunc(q.Workloads, func(w *snapshot.Workload) bool { return w.Replicas != 0 }) {
 		return nil
 	}
-	w := q.workloads[0]
+	w := q.Workloads[0]
 	return found("%s is scaled to zero.", w).at(w.Source).because("its replicas field is 0").
 		warningIf(q.anyoneMay(changing, deployments)).
 		repairedBy(byHand("give %s a replica, or leave %s out of the release", w, briefly(q.Hooks)))

@@ -191,7 +191,7 @@ func (q forecast) actors(objects ...string) iter.Seq[*snapshot.Workload] {
 		if q.Ref != nil {
 			in = q.Ref.Namespace
 		}
-		lists := [][]*snapshot.Workload{q.workloads, q.Namespace.Workloads}
+		lists := [][]*snapshot.Workload{q.Workloads, q.Namespace.Workloads}
 		for _, name := range objects {
 			lists = append(lists, q.census.naming[[2]string{in, name}], q.census.naming[[2]string{"", name}])
 		}

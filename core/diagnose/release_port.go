@@ -11,7 +11,7 @@ import (
 
 func (q forecast) kubeletPort() *Finding {
 	target, _ := q.TargetPort()
-	for _, w := range q.workloads {
+	for _, w := range q.Workloads {
 		if w.Template.HostNetwork && w.Template.Target(target) == kubeletPort {
 			return found("%s will share its node's address, so the kubelet will answer on its port %d.", w, kubeletPort).at(w.Source).
 				because("its pods run with hostNetwork").
@@ -64,10 +64,10 @@ func portUses(spec *snapshot.PodSpec) []portUse {
 
 func (q forecast) targetPort() *Finding {
 	target, ok := q.TargetPort()
-	if !ok || len(q.workloads) == 0 {
+	if !ok || len(q.Workloads) == 0 {
 		return nil
 	}
-	w := q.workloads[0]
+	w := q.Workloads[0]
 	f := found("Service %s sends the hook's traffic to port %s, where the webhook will not listen.", q.Service.Name, target.String()).at(q.Service.Source).
 		repairedBy(byHand("make the targetPort of Service %s, the containerPort and the program's own setting agree", q.Service.Name))
 	port := w.Template.Target(target)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // Who will provide a release's certificate and its caBundle. Annotations and
@@ -29,7 +30,7 @@ var (
 
 // may is a workload's leave to act on an object of the backend's namespace.
 func (q forecast) may(w *snapshot.Workload, verbs []string, resource schema.GroupResource, name string) snapshot.Leave {
-	return q.snap.Release.Allows(w, snapshot.Access{Verbs: verbs, GroupResource: resource, Namespace: q.Namespace.Name, Name: name})
+	return q.Snapshot.Release.Allows(w, snapshot.Access{Verbs: verbs, GroupResource: resource, Namespace: q.Namespace.Name, Name: name})
 }
 
 // anyone reports whether a workload of the backend's namespace is able to do
@@ -78,18 +79,18 @@ func (q forecast) inferred(w *snapshot.Workload, leave snapshot.Leave) prospect 
 // delegates reports whether the manifests ask cert-manager or OpenShift for the
 // backend's certificate.
 func (q forecast) delegates() bool {
-	return q.issuance() != nil || q.requester() != nil ||
+	return q.Certificate() != nil || q.requester() != nil ||
 		slices.ContainsFunc(q.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Annotations[snapshot.InjectFromCertificate] != "" })
 }
 
 // stuck reports whether a workload cannot start until the store is provided.
 func (q forecast) stuck(w *snapshot.Workload) bool {
-	if q.store == nil || w.Namespace != q.store.Namespace || q.overwritten() {
+	if q.Secret == nil || w.Namespace != q.Secret.Namespace || q.overwritten() {
 		return false
 	}
-	mount := w.Template.Mount(q.store.Name)
+	mount := w.Template.Mount(q.Secret.Name)
 	return mount != nil && !mount.Optional &&
-		(q.store.Absent || slices.ContainsFunc(mount.Keys, func(key string) bool { return q.store.Entry(key) == nil }))
+		(q.Secret.Absent || slices.ContainsFunc(mount.Keys, func(key string) bool { return q.Secret.Entry(key) == nil }))
 }
 
 // registers is the prospect that a workload writes a hook's caBundle.
@@ -99,15 +100,15 @@ func (q forecast) registers(w *snapshot.Workload, hook *snapshot.Hook) prospect 
 	}
 	// An add-on has its rights from its parent. It ships an empty Secret that it
 	// does not mount for no other reason than to fill it.
-	if s := q.store; w.Rights == nil && s != nil && s.mount == nil && !s.Absent && len(s.Entries) == 0 && slices.Contains(q.workloads, w) {
+	if s := q.Secret; w.Rights == nil && s != nil && s.Mount == nil && !s.Absent && len(s.Entries) == 0 && slices.Contains(q.Workloads, w) {
 		return surely
 	}
-	return q.inferred(w, q.snap.Release.Allows(w, snapshot.Access{Verbs: changing, GroupResource: hook.Kind.Resource(), Name: hook.Object}))
+	return q.inferred(w, q.Snapshot.Release.Allows(w, snapshot.Access{Verbs: changing, GroupResource: hook.Kind.Resource(), Name: hook.Object}))
 }
 
 // fills is the prospect that a workload writes the store.
 func (q forecast) fills(w *snapshot.Workload) prospect {
-	s := q.store
+	s := q.Secret
 	if w.Rights != nil && !w.Rights.Secrets || q.stuck(w) {
 		return never
 	}
@@ -138,8 +139,8 @@ func (q forecast) fills(w *snapshot.Workload) prospect {
 // overwritten reports whether a controller is asked to write the store, whatever
 // the manifests put there.
 func (q forecast) overwritten() bool {
-	return q.issuance() != nil || q.snap.Release.Promised[q.store.Namespace+"/"+q.store.Name] ||
-		q.snap.Platform.OpenShift && q.requester() != nil
+	return q.Certificate() != nil || q.Snapshot.Release.Promised[q.Secret.Namespace+"/"+q.Secret.Name] ||
+		q.Snapshot.Platform.OpenShift && q.requester() != nil
 }
 
 // storeProspect is the prospect that anybody writes the store.
@@ -147,7 +148,7 @@ func (q forecast) storeProspect() prospect {
 	if q.overwritten() {
 		return surely
 	}
-	return q.best(q.fills, append(each(q.Hooks, func(h *snapshot.Hook) string { return h.Object }), q.store.Name)...)
+	return q.best(q.fills, append(each(q.Hooks, func(h *snapshot.Hook) string { return h.Object }), q.Secret.Name)...)
 }
 
 // bundleProspect is the prospect that anybody writes a hook's caBundle.
@@ -173,34 +174,34 @@ func (q forecast) unprovided(hook *snapshot.Hook) bool {
 // requester is the Service that asks OpenShift for the store, or nil.
 func (q forecast) requester() *snapshot.Service {
 	switch {
-	case q.store == nil:
+	case q.Secret == nil:
 		return nil
-	case q.openShiftSecret() == q.store.Name:
+	case q.OpenShiftSecret() == q.Secret.Name:
 		return q.Service
 	}
-	return q.snap.Release.Requester(q.store.Secret)
+	return q.Snapshot.Release.Requester(q.Secret.Secret)
 }
 
 // promisedSecrets lists those into which a certificate for the backend's name will
 // be issued.
 func (q forecast) promisedSecrets() []string {
-	names := each(snapshot.Filter(q.Namespace.Issuances, q.issuesOurs), func(i *snapshot.Issuance) string { return i.Secret })
-	if name := q.openShiftSecret(); name != "" && q.snap.Platform.OpenShift {
+	names := each(snapshot.Filter(q.Namespace.Issuances, q.IssuesForHost), func(i *snapshot.Issuance) string { return i.Secret })
+	if name := q.OpenShiftSecret(); name != "" && q.Snapshot.Platform.OpenShift {
 		names = append(names, name)
 	}
 	return names
 }
 
 // promisedStore is the one of them that the workload takes, or should, or nil.
-func (q forecast) promisedStore() *store {
-	var chosen *store
+func (q forecast) promisedStore() *backend.ServingSecret {
+	var chosen *backend.ServingSecret
 	for _, name := range q.promised {
-		mount := q.spec().Mount(name)
-		if mount != nil && (chosen == nil || chosen.mount == nil || mount.Purpose > chosen.mount.Purpose) ||
-			chosen == nil && (q.store == nil || q.store.mount == nil) {
+		mount := q.Spec().Mount(name)
+		if mount != nil && (chosen == nil || chosen.Mount == nil || mount.Purpose > chosen.Mount.Purpose) ||
+			chosen == nil && (q.Secret == nil || q.Secret.Mount == nil) {
 			absent := &snapshot.Secret{Meta: snapshot.Meta{Namespace: q.Namespace.Name, Name: name}, Absent: true}
-			chosen = q.openStore(cmp.Or(q.Namespace.Secret(name), absent), mount)
-			chosen.certain = true
+			chosen = q.OpenSecret(cmp.Or(q.Namespace.Secret(name), absent), mount)
+			chosen.Certain = true
 		}
 	}
 	return chosen
@@ -210,6 +211,6 @@ func (q forecast) promisedStore() *store {
 // certificate for the backend's name.
 func (q forecast) holdsOurs(w *snapshot.Workload) bool {
 	return slices.ContainsFunc(w.Template.Mounts, func(m snapshot.Mount) bool {
-		return slices.Contains(q.promised, m.Secret) || slices.ContainsFunc(q.whole().Secret(m.Secret).Certificates(), q.forUs)
+		return slices.Contains(q.promised, m.Secret) || slices.ContainsFunc(q.whole().Secret(m.Secret).Certificates(), q.ForHost)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 func (q forecast) serviceElsewhere() *Finding {
@@ -23,8 +24,8 @@ func (q forecast) serviceElsewhere() *Finding {
 	}
 	// Some programs ship a stand-in for the name, and write their own over it.
 	there := forecast{q.inquireAt(meant.Ref(q.Ref.Port))}
-	if best < sameName && slices.ContainsFunc(there.workloads, func(w *snapshot.Workload) bool { return there.registers(w, q.Hooks[0]) == surely }) {
-		f.because("%s has the right to correct that when it starts", there.subject()).warningIf(true)
+	if best < sameName && slices.ContainsFunc(there.Workloads, func(w *snapshot.Workload) bool { return there.registers(w, q.Hooks[0]) == surely }) {
+		f.because("%s has the right to correct that when it starts", there.Subject()).warningIf(true)
 	}
 	return f.warningIf(best == otherWebhook).
 		repairedBy(byHand("set the service of %s to name %s, namespace %s, wherever the release is installed", briefly(q.Hooks), meant.Name, meant.Namespace))
@@ -109,13 +110,13 @@ func (q forecast) servicePort() *Finding {
 }
 
 func (q forecast) selectsNothing() *Finding {
-	if !q.vacant() || q.Service.Absent || q.external() {
+	if !q.SelectsNothing() || q.Service.Absent || q.External() {
 		return nil
 	}
 	f := found("Service %s selects no pod of the release.", q.Service.Name).at(q.Service.Source).because("%s", q.vacancy())
 	servers := q.rivals()
 	if len(servers) == 0 {
-		for _, w := range q.snap.Release.Labelled(snapshot.Anywhere, q.Service) {
+		for _, w := range q.Snapshot.Release.Labelled(snapshot.Anywhere, q.Service) {
 			if w.Kind != "Job" && q.Service.Selects(w.PodLabels) {
 				return f.because("%s has those labels, but is in namespace %s", w, w.Namespace).
 					repairedBy(byHand("put %s and Service %s into one namespace", w, q.Service.Name))
@@ -125,7 +126,7 @@ func (q forecast) selectsNothing() *Finding {
 			repairedBy(byHand("add the webhook's workload to the release, unless another brings it"))
 	}
 	home := slices.MaxFunc(servers, func(a, b *snapshot.Workload) int {
-		return (q.fitness(a)-q.fitness(b))*fitsService + q.Affinity(a) - q.Affinity(b)
+		return (q.fitness(a)-q.fitness(b))*backend.FitsService + q.Affinity(a) - q.Affinity(b)
 	})
 	f.because("%s has pods labelled %s", home, selectorText(home.PodLabels))
 	contradicted := false
@@ -145,15 +146,15 @@ func (q forecast) selectsNothing() *Finding {
 
 func (q forecast) selectsForeign() *Finding {
 	target, _ := q.TargetPort()
-	suspects := snapshot.Filter(q.workloads, func(w *snapshot.Workload) bool {
+	suspects := snapshot.Filter(q.Workloads, func(w *snapshot.Workload) bool {
 		// A pod that lacks a named port gets none of its traffic.
-		return w.Replicas != 0 && !q.holdsOurs(w) && (w.Template.Target(target) != 0 || q.fitness(q.workloads[0]) < hasPort)
+		return w.Replicas != 0 && !q.holdsOurs(w) && (w.Template.Target(target) != 0 || q.fitness(q.Workloads[0]) < hasPort)
 	})
 	for _, foreign := range suspects {
 		for _, home := range q.Namespace.Workloads {
 			// One that is not selected may mount the Secret only to trust the backend,
 			// while the backend reads it through the API.
-			rival := slices.Contains(q.workloads, home) ||
+			rival := slices.Contains(q.Workloads, home) ||
 				home.Kind != "Job" && q.holdsOurs(home) && (len(foreign.Template.Mounts) > 0 || q.fitness(foreign) < hasPort)
 			if !rival || q.fitness(home) < hasPort || q.fitness(home) <= q.fitness(foreign) {
 				continue

@@ -5,24 +5,25 @@ import (
 	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // injectionFault says why a hook's injection annotation will do no good, or is "".
 func (q forecast) injectionFault(hook *snapshot.Hook) string {
 	ref := hook.Meta.Annotations[snapshot.InjectFromCertificate]
 	in, name, _ := strings.Cut(ref, "/")
-	if ours := q.issuance(); ours != nil && q.snap.Namespace(in).Issuance(name) != nil && !q.selfSigned(ours) {
+	if ours := q.Certificate(); ours != nil && q.Snapshot.Namespace(in).Issuance(name) != nil && !q.selfSigned(ours) {
 		// Every Certificate under one CA gives the same bundle.
 		return ""
 	}
-	if wantsOpenShiftCA(hook) && q.snap.Platform.OpenShift {
+	if wantsOpenShiftCA(hook) && q.Snapshot.Platform.OpenShift {
 		return ""
 	}
 	ref = hook.Meta.Annotations[snapshot.InjectFromSecret]
-	if in, _, ok := strings.Cut(ref, "/"); ok && q.Ref != nil && in != q.Ref.Namespace && q.snap.Namespaces[in] == nil {
+	if in, _, ok := strings.Cut(ref, "/"); ok && q.Ref != nil && in != q.Ref.Namespace && q.Snapshot.Namespaces[in] == nil {
 		return snapshot.InjectFromSecret + " names " + ref + ", and the release has nothing in that namespace"
 	}
-	if in, name, _ := strings.Cut(ref, "/"); q.snap.Namespace(in).Secret(name) != nil {
+	if in, name, _ := strings.Cut(ref, "/"); q.Snapshot.Namespace(in).Secret(name) != nil {
 		// Whether it will be provided is a question about the store.
 		return ""
 	}
@@ -30,26 +31,26 @@ func (q forecast) injectionFault(hook *snapshot.Hook) string {
 }
 
 func (q forecast) selfSigned(issuance *snapshot.Issuance) bool {
-	return issuance != nil && q.snap.Release.SelfSigned[issuance.Namespace+"/"+issuance.Name]
+	return issuance != nil && q.Snapshot.Release.SelfSigned[issuance.Namespace+"/"+issuance.Name]
 }
 
 // untrusting lists the hooks of a kind that may be left without the backend's CA.
 func (q forecast) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
-	if q.vacant() {
+	if q.SelectsNothing() {
 		return nil
 	}
 	return snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
 		switch {
 		case !kind(h):
 			return false
-		case q.chain != nil:
-			return slices.Contains(q.distrusting, h)
+		case q.Chain != nil:
+			return slices.Contains(q.Distrusting, h)
 		case h.CABundle.Empty() && h.URL != "":
 			// A public CA may well sign a URL's host.
 			return false
 		}
 		// No CA that exists today has signed a Certificate that signs itself.
-		return (len(q.unexpired(h.CABundle.Certs)) == 0 || q.selfSigned(q.issuance())) && q.unprovided(h)
+		return (len(q.unexpired(h.CABundle.Certs)) == 0 || q.selfSigned(q.Certificate())) && q.unprovided(h)
 	})
 }
 
@@ -60,9 +61,9 @@ func (q forecast) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
 		q.describeProspect(f, perhaps)
 	}
 	advice := byHand("put the CA of the certificate for %s into the caBundle of %s, or have it injected", q.Host, briefly(hooks))
-	if issuance := q.issuance(); issuance != nil {
+	if issuance := q.Certificate(); issuance != nil {
 		advice = byHand("annotate %s with %s: %s/%s", briefly(hooks), snapshot.InjectFromCertificate, issuance.Namespace, issuance.Name)
-	} else if q.snap.Platform.OpenShift && q.openShiftSecret() != "" {
+	} else if q.Snapshot.Platform.OpenShift && q.OpenShiftSecret() != "" {
 		advice = byHand(`annotate %s with %s: "true"`, briefly(hooks), snapshot.OpenShiftInject)
 	}
 	return f.breaking(hooks).warningIf(!certain).repairedBy(advice)
@@ -81,7 +82,7 @@ func (q forecast) injection() *Finding {
 	// does not sign itself.
 	apart := !slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool {
 		in, name, _ := strings.Cut(h.Meta.Annotations[snapshot.InjectFromCertificate]+h.Meta.Annotations[snapshot.InjectFromSecret], "/")
-		ours := q.issuance()
+		ours := q.Certificate()
 		return in == "" || name == "" || q.selfSigned(ours) || ours != nil && (ours.Name == name || ours.Namespace == in)
 	})
 	return q.distrust(f, hooks).warningIf(apart)
@@ -96,8 +97,8 @@ func (q forecast) unfilled(hooks []*snapshot.Hook, format string) *Finding {
 	if f.Severity != Warning {
 		f.because("no annotation asks for a CA, and no workload of the release has the right to write one")
 	}
-	if f.Severity != Warning && q.store == nil && len(q.workloads) > 0 {
-		f.because("%s mounts no certificate either", q.subject())
+	if f.Severity != Warning && q.Secret == nil && len(q.Workloads) > 0 {
+		f.because("%s mounts no certificate either", q.Subject())
 		f.Plan = byHand("switch the webhook on, with a certificate for %s and its CA in the caBundle, or leave the hooks out", q.Host)
 	}
 	return f
@@ -119,15 +120,15 @@ func (q forecast) bundleStale() *Finding {
 		return nil
 	}
 	ca := hooks[0].CABundle.Certs[0]
-	f := found("The caBundle of %s will not verify the certificate of %s.", briefly(hooks), q.subject()).
+	f := found("The caBundle of %s will not verify the certificate of %s.", briefly(hooks), q.Subject()).
 		because("it holds CA %s, valid from %s to %s", ca.Subject, date(ca.NotBefore), date(ca.NotAfter))
 	switch {
-	case q.chain != nil && lineage(q.chain[0], q.chain[1:], hooks[0].CABundle.Certs) != nil:
+	case q.Chain != nil && backend.SignaturePath(q.Chain[0], q.Chain[1:], hooks[0].CABundle.Certs) != nil:
 		return nil // The CA is the right one, and an earlier cause has said what ails it.
-	case q.chain != nil:
-		f.because("%s was issued by %s, with another key", q.origin, q.chain[0].Issuer).warningIf(q.store.mount == nil)
-	case q.selfSigned(q.issuance()):
-		f.because("Certificate %s will sign itself, with a new key", q.issuance().Name)
+	case q.Chain != nil:
+		f.because("%s was issued by %s, with another key", q.Origin, q.Chain[0].Issuer).warningIf(q.Secret.Mount == nil)
+	case q.selfSigned(q.Certificate()):
+		f.because("Certificate %s will sign itself, with a new key", q.Certificate().Name)
 	}
 	return q.distrust(f, hooks)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // Run names the root cause of each broken backend and plans its repair.
@@ -67,16 +68,16 @@ func Suspects(snap *snapshot.Snapshot) []snapshot.Suspect {
 	for _, backend := range snap.Backends() {
 		q := newInquiry(snap, census, backend, plan.Answers{})
 		// With no handshake, only a closer look tells whose the pods are.
-		if q.conclude() == nil && (len(q.answered) > 0 || len(q.workloadNames()) < 2) {
+		if q.conclude() == nil && (len(q.Answers) > 0 || len(q.WorkloadNames()) < 2) {
 			continue
 		}
-		itself := q.allAnswerToName()
-		accounted := q.store != nil && q.store.mount != nil && len(q.store.chain) > 0 && q.forUs(q.store.chain[0]) &&
-			(len(q.distrusting) == 0 || q.anchor() != nil)
+		itself := q.AllAnswerToName()
+		accounted := q.Secret != nil && q.Secret.Mount != nil && len(q.Secret.Chain) > 0 && q.ForHost(q.Secret.Chain[0]) &&
+			(len(q.Distrusting) == 0 || q.anchor() != nil)
 		suspects = append(suspects, snapshot.Suspect{
 			Backend: backend,
-			Search:  !accounted || !itself && len(q.workloadNames()) != 1,
-			Scan:    !itself || len(q.reviewed(snapshot.NoSuchPath)) > 0,
+			Search:  !accounted || !itself && len(q.WorkloadNames()) != 1,
+			Scan:    !itself || len(q.ReviewedWith(snapshot.NoSuchPath)) > 0,
 		})
 	}
 	return suspects
@@ -108,7 +109,7 @@ func (q *inquiry) conclude() *Finding {
 			finding.hooks = q.Hooks
 		}
 		finding.Source = cmp.Or(finding.Source, finding.hooks[0].Meta.Source)
-		if call := failedCall(finding.hooks); call != nil {
+		if call := backend.FailedCall(finding.hooks); call != nil {
 			finding.Evidence = append(finding.Evidence, "the API server says: "+call.Error)
 		}
 		if finding.Severity == Warning {

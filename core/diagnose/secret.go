@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var certSecretMissing = &Cause{
@@ -16,20 +17,20 @@ var certSecretMissing = &Cause{
 	Symptoms:    Weights{symptom.SecretNotFound: 9, symptom.CertFileMissing: 9, symptom.NoEndpoints: 4, symptom.HTTPResponse: 3, symptom.HandshakeRefused: 3},
 	Clues:       []symptom.Clue{symptom.CertSecretNamed},
 	check: func(q *inquiry) *Finding {
-		s := q.store
+		s := q.Secret
 		if s == nil || !s.Absent || q.awaited() {
 			return nil
 		}
-		pod, notice := q.notice(symptom.SecretNotFound, symptom.CertFileMissing)
+		pod, notice := q.Notice(symptom.SecretNotFound, symptom.CertFileMissing)
 		// A program may well do without an optional Secret.
-		if s.mount != nil && s.mount.Optional && (q.working || notice == nil && q.ended(snapshot.Refused) == nil || q.plaintext()) {
+		if s.Mount != nil && s.Mount.Optional && (q.Working || notice == nil && q.HandshakeWith(snapshot.Refused) == nil || q.plaintext()) {
 			return nil
 		}
-		f := found("%s needs its certificate from Secret %s, which does not exist.", q.subject(), s.Name)
+		f := found("%s needs its certificate from Secret %s, which does not exist.", q.Subject(), s.Name)
 		if notice != nil {
 			f.because("pod %s: %s", pod.Name, notice.Text)
-		} else if s.mount != nil {
-			f.because("volume %s mounts it at %s", s.mount.Volume, s.mount.Dir)
+		} else if s.Mount != nil {
+			f.because("volume %s mounts it at %s", s.Mount.Volume, s.Mount.Dir)
 		}
 		return q.latent(q.describeProvider(f)).repairedBy(q.reissue())
 	},
@@ -43,17 +44,17 @@ var certSecretInvalid = &Cause{
 	Repair:      reissueRepair,
 	Symptoms:    Weights{symptom.UnreadablePEM: 9, symptom.CertFileMissing: 4, symptom.NoEndpoints: 2, symptom.HandshakeRefused: 2},
 	check: func(q *inquiry) *Finding {
-		s := q.store
-		if s == nil || s.Absent || s.chain != nil || q.awaited() || q.working && (!s.certain || s.mount == nil || q.inOtherForm(s)) {
+		s := q.Secret
+		if s == nil || s.Absent || s.Chain != nil || q.awaited() || q.Working && (!s.Certain || s.Mount == nil || q.inOtherForm(s)) {
 			return nil
 		}
-		f := found("%s cannot load its certificate from Secret %s: %s.", q.subject(), s.Name, s.flaw)
+		f := found("%s cannot load its certificate from Secret %s: %s.", q.Subject(), s.Name, s.Flaw)
 		f.Source = s.Source
-		if pod, notice := q.notice(symptom.UnreadablePEM, symptom.CertFileMissing); notice != nil {
+		if pod, notice := q.Notice(symptom.UnreadablePEM, symptom.CertFileMissing); notice != nil {
 			f.because("pod %s logs: %s", pod.Name, notice.Text)
 		}
-		if s.mount != nil {
-			f.because("volume %s mounts it at %s", s.mount.Volume, s.mount.Dir)
+		if s.Mount != nil {
+			f.because("volume %s mounts it at %s", s.Mount.Volume, s.Mount.Dir)
 		}
 		return q.latent(q.describeProvider(f)).repairedBy(q.reissue())
 	},
@@ -61,25 +62,25 @@ var certSecretInvalid = &Cause{
 
 // inOtherForm reports whether a Secret may keep its key, or the whole pair, in a
 // form that we do not read, such as a PKCS #12 keystore.
-func (q *inquiry) inOtherForm(s *store) bool {
-	opaque := len(s.Entries) > 0 && len(s.Certificates()) == 0 && s.Entry(s.certKey) == nil
-	return s.Entry(s.keyKey) == nil && (opaque || s.holds(q.served))
+func (q *inquiry) inOtherForm(s *backend.ServingSecret) bool {
+	opaque := len(s.Entries) > 0 && len(s.Certificates()) == 0 && s.Entry(s.CertKey) == nil
+	return s.Entry(s.KeyKey) == nil && (opaque || s.Holds(q.Served))
 }
 
 // awaited reports whether the store's provider is at work on it right now, or is
 // the backend itself and has yet to run.
 func (q *inquiry) awaited() bool {
-	job := q.job()
-	return job != nil && job.Replicas > 0 && q.deserted() ||
-		!q.store.Absent && len(q.store.Entries) == 0 && q.keeper() != nil && (q.startingPod() != nil || !slices.ContainsFunc(q.Pods, (*snapshot.Pod).Running))
+	job := q.Job()
+	return job != nil && job.Replicas > 0 && q.NoEndpoints() ||
+		!q.Secret.Absent && len(q.Secret.Entries) == 0 && q.SelfManager() != nil && (q.startingPod() != nil || !slices.ContainsFunc(q.Pods, (*snapshot.Pod).Running))
 }
 
 // latent makes a warning of a fault that the running pods have not met yet.
 func (q *inquiry) latent(f *Finding) *Finding {
-	if q.working {
+	if q.Working {
 		f.because("the running pods still serve an earlier certificate, so this shows when they are replaced")
 	}
-	return f.warningIf(q.working)
+	return f.warningIf(q.Working)
 }
 
 var certNotReloaded = &Cause{
@@ -91,27 +92,24 @@ var certNotReloaded = &Cause{
 	Symptoms:    Weights{symptom.UnknownAuthority: 8, symptom.OutsideValidity: 6, symptom.PeerRejectedCert: 5},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Upgraded, symptom.TooLate},
 	check: func(q *inquiry) *Finding {
-		s := q.store
-		if s == nil || s.chain == nil || !q.verifies(s.chain) || slices.ContainsFunc(q.answered, q.sound) {
+		s := q.Secret
+		if s == nil || s.Chain == nil || !q.Verifies(s.Chain) || slices.ContainsFunc(q.Answers, q.Accepts) {
 			return nil
 		}
-		f := found("%s has not loaded the good certificate that is now in Secret %s.", q.subject(), s.Name)
-		pod, notice := q.notice(symptom.UnreadablePEM)
+		f := found("%s has not loaded the good certificate that is now in Secret %s.", q.Subject(), s.Name)
+		pod, notice := q.Notice(symptom.UnreadablePEM)
 		switch {
-		case q.served != nil && !q.verifies(q.served):
-			f.because("%s presents another, %s, issued on %s", q.answered[0].who(), validFor(q.served[0]), date(q.served[0].NotBefore))
-		case notice != nil && q.deserted() && q.startingPod() == nil:
+		case q.Served != nil && !q.Verifies(q.Served):
+			f.because("%s presents another, %s, issued on %s", q.Answers[0].Who(), validFor(q.Served[0]), date(q.Served[0].NotBefore))
+		case notice != nil && q.NoEndpoints() && q.startingPod() == nil:
 			f.because("pod %s is backing off after: %s", pod.Name, notice.Text)
-		case q.heard(symptom.UnknownAuthority, symptom.OutsideValidity) && s.mount != nil:
+		case q.OnlyErrorSays(symptom.UnknownAuthority, symptom.OutsideValidity) && s.Mount != nil:
 		default:
 			return nil
 		}
 		return f.because("the certificate in the Secret verifies against the caBundle").repairedBy(q.restart())
 	},
 }
-
-// sound reports whether the API server would accept an answer.
-func (q *inquiry) sound(a answer) bool { return len(a.Chain) > 0 && q.verifies(a.Chain) }
 
 var replicasDisagree = &Cause{
 	ID: ReplicasDisagree, Family: Certificate,
@@ -122,26 +120,26 @@ var replicasDisagree = &Cause{
 	Symptoms:    Weights{symptom.UnknownAuthority: 3, symptom.OutsideValidity: 2, symptom.PeerRejectedCert: 2},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Intermittent},
 	check: func(q *inquiry) *Finding {
-		bad := snapshot.Filter(q.answered, func(a answer) bool { return !q.sound(a) })
-		if len(bad) == 0 || len(bad) == len(q.answered) {
+		bad := snapshot.Filter(q.Answers, func(a backend.Answer) bool { return !q.Accepts(a) })
+		if len(bad) == 0 || len(bad) == len(q.Answers) {
 			return nil
 		}
-		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(q.answered), q.subject())
+		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(q.Answers), q.Subject())
 		for _, a := range bad[:min(len(bad), 3)] {
 			if len(a.Chain) > 0 {
-				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.who(), a.Chain[0].Issuer, date(a.Chain[0].NotBefore))
+				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), a.Chain[0].Issuer, date(a.Chain[0].NotBefore))
 			} else {
 				f.because("%s", describe(a))
 			}
 		}
-		f.because("%s presents one that does", snapshot.Filter(q.answered, q.sound)[0].who())
-		switch s := q.store; {
-		case s == nil || s.chain == nil:
-			return f.repairedBy(byHand("make the replicas share one certificate, then restart %s", bad[0].who()))
-		case q.verifies(s.chain):
+		f.because("%s presents one that does", snapshot.Filter(q.Answers, q.Accepts)[0].Who())
+		switch s := q.Secret; {
+		case s == nil || s.Chain == nil:
+			return f.repairedBy(byHand("make the replicas share one certificate, then restart %s", bad[0].Who()))
+		case q.Verifies(s.Chain):
 			return f.repairedBy(q.restart())
 		}
 		// A restart would spread the Secret's certificate to the good replicas.
-		return f.because("the certificate in Secret %s does not verify either", q.store.Name).repairedBy(q.restoreTrust())
+		return f.because("the certificate in Secret %s does not verify either", q.Secret.Name).repairedBy(q.restoreTrust())
 	},
 }

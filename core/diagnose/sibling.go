@@ -9,6 +9,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // The two causes here look the same from outside: the backend's own pods serve
@@ -21,7 +22,7 @@ func (q *inquiry) sibling(cert *x509.Certificate) *snapshot.Workload {
 			continue
 		}
 		for _, w := range q.Namespace.Behind(service) {
-			if !slices.Contains(q.workloads, w) {
+			if !slices.Contains(q.Workloads, w) {
 				return w
 			}
 		}
@@ -29,40 +30,32 @@ func (q *inquiry) sibling(cert *x509.Certificate) *snapshot.Workload {
 	return nil
 }
 
-// forAnotherService reports whether any of the certificates is for another
-// Service of the namespace.
-func (q *inquiry) forAnotherService(certs snapshot.Certificates) bool {
-	return slices.ContainsFunc(q.Namespace.Services, func(s *snapshot.Service) bool {
-		return s != q.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(s.Ref(0).Host()) == nil })
-	})
-}
-
 // borrowed reports whether the backend's own spec asks for a Secret that holds
 // another's certificate.
 func (q *inquiry) borrowed() bool {
-	s := q.store
-	return s != nil && s.chain != nil && !q.forUs(s.chain[0]) && q.sibling(s.chain[0]) != nil &&
-		(s.mount != nil || slices.Contains(q.spec().Mentions, s.Name))
+	s := q.Secret
+	return s != nil && s.Chain != nil && !q.ForHost(s.Chain[0]) && q.sibling(s.Chain[0]) != nil &&
+		(s.Mount != nil || slices.Contains(q.Spec().Mentions, s.Name))
 }
 
 // copied reports whether a borrowed certificate is only a copy: the sibling takes
 // its own from another Secret.
 func (q *inquiry) copied() bool {
-	s := q.store
-	theirs := &q.sibling(s.chain[0]).Template
-	if s.mount == nil || theirs.Uses(s.Name) {
+	s := q.Secret
+	theirs := &q.sibling(s.Chain[0]).Template
+	if s.Mount == nil || theirs.Uses(s.Name) {
 		return false
 	}
 	return slices.ContainsFunc(theirs.Mounts, func(m snapshot.Mount) bool {
 		secret := q.Namespace.Secret(m.Secret)
-		return secret != nil && q.forAnotherService(secret.Certificates())
+		return secret != nil && q.ForAnotherService(secret.Certificates())
 	})
 }
 
 // sharedMount names a certificate Secret that could not be read, and that both the
 // backend and a sibling mount.
 func (q *inquiry) sharedMount(sibling *snapshot.Workload) string {
-	if spec := q.spec(); spec != nil && sibling != nil {
+	if spec := q.Spec(); spec != nil && sibling != nil {
 		for _, mount := range spec.Mounts {
 			if mount.Purpose >= snapshot.ForTLS && q.Namespace.Secret(mount.Secret) == nil && sibling.Template.Mount(mount.Secret) != nil {
 				return mount.Secret
@@ -84,7 +77,7 @@ var swappedImage = &Cause{
 }
 
 func checkSwappedImage(q *inquiry) *Finding {
-	cert := q.stranger()
+	cert := q.ForeignCertificate()
 	if cert == nil || q.borrowed() {
 		return nil
 	}
@@ -98,10 +91,10 @@ func checkSwappedImage(q *inquiry) *Finding {
 	}
 	f := found("%s runs the image of its sibling %s, so it serves the sibling's certificate.", w, sibling.Name)
 	switch {
-	case q.store != nil && q.store.holds(q.served):
-		f.because("%s presents the certificate in Secret %s", q.answered[0].who(), q.store.Name)
-	case q.served != nil:
-		f.because("%s", describe(q.answered[0]))
+	case q.Secret != nil && q.Secret.Holds(q.Served):
+		f.because("%s presents the certificate in Secret %s", q.Answers[0].Who(), q.Secret.Name)
+	case q.Served != nil:
+		f.because("%s", describe(q.Answers[0]))
 	}
 	f.because("both %s and %s run %s", w.Name, sibling.Name, container.Image)
 
@@ -140,7 +133,7 @@ func (q *inquiry) sharedImage(sibling *snapshot.Workload) (*snapshot.Workload, *
 		return ids
 	}
 	target, _ := q.TargetPort()
-	for _, w := range q.workloads {
+	for _, w := range q.Workloads {
 		containers := w.Template.Containers
 		serving := max(0, slices.IndexFunc(containers, func(c snapshot.Container) bool {
 			return slices.Contains(c.AllPorts(), w.Template.Target(target))
@@ -191,35 +184,35 @@ var certSecretShared = &Cause{
 	Symptoms:    Weights{symptom.WrongName: 4},
 	Clues:       []symptom.Clue{symptom.SiblingName},
 	check: func(q *inquiry) *Finding {
-		if cert := q.stranger(); cert != nil && q.sharedMount(q.sibling(cert)) != "" {
+		if cert := q.ForeignCertificate(); cert != nil && q.sharedMount(q.sibling(cert)) != "" {
 			sibling := q.sibling(cert)
-			return found("%s serves the certificate of %s, and both mount Secret %s.", q.subject(), sibling, q.sharedMount(sibling)).
+			return found("%s serves the certificate of %s, and both mount Secret %s.", q.Subject(), sibling, q.sharedMount(sibling)).
 				because("the certificate is %s", validFor(cert)).
-				repairedBy(byHand("give %s a certificate Secret of its own", q.subject()))
+				repairedBy(byHand("give %s a certificate Secret of its own", q.Subject()))
 		}
-		if !q.borrowed() || q.working || q.copied() {
+		if !q.borrowed() || q.Working || q.copied() {
 			return nil
 		}
-		s, sibling := q.store, q.sibling(q.store.chain[0])
-		return found("%s takes its certificate from Secret %s, which is that of %s.", q.subject(), s.Name, sibling).
-			because("the certificate there is %s", validFor(s.chain[0])).
+		s, sibling := q.Secret, q.sibling(q.Secret.Chain[0])
+		return found("%s takes its certificate from Secret %s, which is that of %s.", q.Subject(), s.Name, sibling).
+			because("the certificate there is %s", validFor(s.Chain[0])).
 			repairedBy(q.separate())
 	},
 }
 
 // separate moves the backend to a Secret of its own.
 func (q *inquiry) separate() plan.Plan {
-	shared := q.store
-	if shared.mount == nil || shared.split || len(q.workloads) != 1 {
-		return byHand("give %s a certificate Secret of its own", q.subject())
+	shared := q.Secret
+	if shared.Mount == nil || shared.Split || len(q.Workloads) != 1 {
+		return byHand("give %s a certificate Secret of its own", q.Subject())
 	}
-	field := podSpec.Field("volumes").Named(shared.mount.Volume).Field("secret", "secretName")
-	if source := shared.mount.Source; source != nil {
-		field = podSpec.Field("volumes").Named(shared.mount.Volume).Field("projected", "sources").At(*source).Field("secret", "name")
+	field := podSpec.Field("volumes").Named(shared.Mount.Volume).Field("secret", "secretName")
+	if source := shared.Mount.Source; source != nil {
+		field = podSpec.Field("volumes").Named(shared.Mount.Volume).Field("projected", "sources").At(*source).Field("secret", "name")
 	}
-	w := q.workloads[0]
+	w := q.Workloads[0]
 	for _, secret := range q.Namespace.Secrets {
-		if own := q.openStore(secret, shared.mount); own.chain != nil && own.certKey == shared.certKey && q.verifies(own.chain) {
+		if own := q.OpenSecret(secret, shared.Mount); own.Chain != nil && own.CertKey == shared.CertKey && q.Verifies(own.Chain) {
 			var c changes
 			q.roll(&c, w, replace(field, shared.Name, own.Name))
 			return plan.Plan{Summary: "mount Secret " + own.Name + " instead", Changes: c, Lasting: lastingFor(w)}
@@ -229,9 +222,9 @@ func (q *inquiry) separate() plan.Plan {
 	for q.Namespace.Secret(name) != nil {
 		name += "-2"
 	}
-	own := &store{
+	own := &backend.ServingSecret{
 		Secret: &snapshot.Secret{Meta: snapshot.Meta{Namespace: shared.Namespace, Name: name}, Absent: true},
-		mount:  shared.mount, certKey: shared.certKey, keyKey: shared.keyKey,
+		Mount:  shared.Mount, CertKey: shared.CertKey, KeyKey: shared.KeyKey,
 	}
-	return q.issue(own, q.workloads, replace(field, shared.Name, name))
+	return q.issue(own, q.Workloads, replace(field, shared.Name, name))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 const trustRepair = "Adds the CA that is kept beside the certificate in the cluster, keeping the bundle's other valid CAs. " +
@@ -19,18 +20,18 @@ const trustRepair = "Adds the CA that is kept beside the certificate in the clus
 
 // anchor finds, in the namespace's Secrets, a CA that verifies the certificate.
 func (q *inquiry) anchor() *x509.Certificate {
-	if q.chain == nil || !q.forUs(q.chain[0]) {
+	if q.Chain == nil || !q.ForHost(q.Chain[0]) {
 		return nil
 	}
 	var certs snapshot.Certificates
-	if q.store != nil {
-		certs = q.store.Certificates()
+	if q.Secret != nil {
+		certs = q.Secret.Certificates()
 	}
 	certs = append(certs, q.secretCertificates()...)
 	// A root outlives the certificates under it, and a leaf is pinned only if it is its own.
 	for _, root := range []bool{true, false} {
 		for _, cert := range certs {
-			if signed(cert, cert) == root && (root || cert.IsCA) && verify(q.chain, snapshot.Certificates{cert}, q.snap.Taken) == nil {
+			if backend.Signed(cert, cert) == root && (root || cert.IsCA) && backend.Verify(q.Chain, snapshot.Certificates{cert}, q.Snapshot.Taken) == nil {
 				return cert
 			}
 		}
@@ -50,22 +51,22 @@ func (q *inquiry) secretCertificates() snapshot.Certificates {
 func (q *inquiry) restoreTrust() plan.Plan {
 	ca := q.anchor()
 	if ca == nil || q.ownerSpreadsWrongCA() {
-		if q.store == nil {
+		if q.Secret == nil {
 			return byHand("put the CA that signed the certificate of %s into the caBundle of %s", q.Name, registrations(q.Hooks))
 		}
 		return q.reissue()
 	}
 	var c changes
-	for _, hook := range q.distrusting {
+	for _, hook := range q.Distrusting {
 		c.patch(hookObject(hook), q.extendBundle(hook, ca))
 	}
-	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", ca.Subject, registrations(q.distrusting)), Changes: c}
+	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", ca.Subject, registrations(q.Distrusting)), Changes: c}
 	if hooks := q.uninjected(); len(hooks) > 0 {
-		injectFrom(&c, hooks, q.issuance().Meta)
-		p = plan.Plan{Summary: p.Summary + ", and from now on inject the CA of Certificate " + q.issuance().Name, Changes: c}
+		injectFrom(&c, hooks, q.Certificate().Meta)
+		p = plan.Plan{Summary: p.Summary + ", and from now on inject the CA of Certificate " + q.Certificate().Name, Changes: c}
 	}
-	if q.served != nil && !q.working && !q.served[0].Equal(q.chain[0]) {
-		p = q.thenRestart(c, q.workloads, p.Summary)
+	if q.Served != nil && !q.Working && !q.Served[0].Equal(q.Chain[0]) {
+		p = q.thenRestart(c, q.Workloads, p.Summary)
 	}
 	p.Lasting = lasting(q.Hooks[0].Meta)
 	return p
@@ -74,18 +75,18 @@ func (q *inquiry) restoreTrust() plan.Plan {
 // untrusting lists the hooks that are known not to trust the backend, and whose
 // caBundle is of a kind. Without a certificate to check, only some are known.
 func (q *inquiry) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
-	if q.chain != nil {
-		return snapshot.Filter(q.distrusting, kind)
+	if q.Chain != nil {
+		return snapshot.Filter(q.Distrusting, kind)
 	}
 	return snapshot.Filter(q.Hooks, func(h *snapshot.Hook) bool {
 		switch {
 		case !h.Verified() || !kind(h):
 			return false
-		case slices.Contains(q.failingWith(symptom.UnknownAuthority), h):
-			return q.external() || len(h.CABundle.Certs) == 0
+		case slices.Contains(q.FailingWith(symptom.UnknownAuthority), h):
+			return q.External() || len(h.CABundle.Certs) == 0
 		case h.CABundle.Empty():
 			// No public CA signs a Service's name.
-			return h.URL == "" && !q.passed()
+			return h.URL == "" && !q.CallPassed()
 		}
 		return len(h.CABundle.Certs) == 0
 	})
@@ -93,9 +94,9 @@ func (q *inquiry) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
 
 // distrust completes a finding about the caBundle.
 func (q *inquiry) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
-	if q.chain != nil {
-		hooks = q.distrusting
-		f.because("%s was issued by %s", q.origin, q.chain[0].Issuer)
+	if q.Chain != nil {
+		hooks = q.Distrusting
+		f.because("%s was issued by %s", q.Origin, q.Chain[0].Issuer)
 		q.latent(f)
 	}
 	return f.breaking(hooks).repairedBy(q.restoreTrust())
@@ -114,8 +115,8 @@ var caExpired = &Cause{
 			return nil
 		}
 		for _, ca := range q.lineage()[1:] {
-			if q.snap.Taken.After(ca.NotAfter) {
-				return q.distrust(found("The CA of %s has expired, though its certificate has not.", q.subject()).
+			if q.Snapshot.Taken.After(ca.NotAfter) {
+				return q.distrust(found("The CA of %s has expired, though its certificate has not.", q.Subject()).
 					because("CA %s expired on %s", ca.Subject, date(ca.NotAfter)), nil)
 			}
 		}
@@ -131,28 +132,28 @@ var chainIncomplete = &Cause{
 	Repair:      "Appends the intermediate to the certificate in the Secret, and restarts the pods.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 3},
 	check: func(q *inquiry) *Finding {
-		if q.leaf() == nil || len(q.distrusting) == 0 {
+		if q.leaf() == nil || len(q.Distrusting) == 0 {
 			return nil
 		}
-		roots := q.distrusting[0].CABundle.Certs
-		path := lineage(q.leaf(), slices.Concat(q.chain[1:], q.secretCertificates()), roots)
-		if len(path) < 3 || verify(path[:len(path)-1], roots, q.snap.Taken) != nil {
+		roots := q.Distrusting[0].CABundle.Certs
+		path := backend.SignaturePath(q.leaf(), slices.Concat(q.Chain[1:], q.secretCertificates()), roots)
+		if len(path) < 3 || backend.Verify(path[:len(path)-1], roots, q.Snapshot.Taken) != nil {
 			return nil
 		}
 		links := path[1 : len(path)-1]
-		f := q.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", q.subject()).
-			because("%s was issued by %s", q.origin, links[0].Subject).
+		f := q.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", q.Subject()).
+			because("%s was issued by %s", q.Origin, links[0].Subject).
 			because("that CA is in a Secret of the namespace, and the caBundle verifies it").
-			breaking(q.distrusting))
+			breaking(q.Distrusting))
 		var c changes
-		if s := q.store; s != nil && !s.Immutable && s.certKey != s.keyKey && s.holds(q.chain) && q.issuance() == nil {
-			c.patch(secretObject(s.Secret), plan.Edit{Path: plan.Field("data", s.certKey), Unread: true, To: encoded(path[:len(path)-1])})
-			return f.repairedBy(q.thenRestart(c, q.sharers(), "append the intermediate to "+s.certKey+" in Secret "+s.Name))
+		if s := q.Secret; s != nil && !s.Immutable && s.CertKey != s.KeyKey && s.Holds(q.Chain) && q.Certificate() == nil {
+			c.patch(secretObject(s.Secret), plan.Edit{Path: plan.Field("data", s.CertKey), Unread: true, To: encoded(path[:len(path)-1])})
+			return f.repairedBy(q.thenRestart(c, q.Mounters(), "append the intermediate to "+s.CertKey+" in Secret "+s.Name))
 		}
-		for _, hook := range q.distrusting {
+		for _, hook := range q.Distrusting {
 			c.patch(hookObject(hook), q.extendBundle(hook, links...))
 		}
-		return f.repairedBy(plan.Plan{Summary: "add the intermediate to the caBundle of " + registrations(q.distrusting), Changes: c})
+		return f.repairedBy(plan.Plan{Summary: "add the intermediate to the caBundle of " + registrations(q.Distrusting), Changes: c})
 	},
 }
 
@@ -174,7 +175,7 @@ var caInjectionBroken = &Cause{
 			f.because("%s", q.brokenInjection(hook))
 		}
 		f = q.distrust(f, hooks)
-		if issuance := q.issuance(); issuance != nil {
+		if issuance := q.Certificate(); issuance != nil {
 			var c changes
 			injectFrom(&c, hooks, issuance.Meta)
 			f.Plan = plan.Plan{Summary: "inject the CA of Certificate " + issuance.Name, Changes: c}
@@ -192,11 +193,11 @@ func (q *inquiry) brokenInjection(hook *snapshot.Hook) string {
 	}
 	ref := hook.Meta.Annotations[annotation]
 	in, name, _ := strings.Cut(ref, "/")
-	namespace := q.snap.Namespace(in)
+	namespace := q.Snapshot.Namespace(in)
 	issuance, secret := namespace.Issuance(name), namespace.Secret(name)
 	complaint := ""
 	switch {
-	case ref == "" && wantsOpenShiftCA(hook) && !q.snap.Platform.OpenShift:
+	case ref == "" && wantsOpenShiftCA(hook) && !q.Snapshot.Platform.OpenShift:
 		return "the OpenShift annotation " + snapshot.OpenShiftInject + " asks for it, and nothing here acts on that"
 	case ref == "":
 		return ""
@@ -207,12 +208,12 @@ func (q *inquiry) brokenInjection(hook *snapshot.Hook) string {
 			return ""
 		}
 		complaint = "and there is no such Secret"
-	case !q.snap.Platform.CertManager:
+	case !q.Snapshot.Platform.CertManager:
 		complaint = "and cert-manager is not installed"
 	case issuance == nil && namespace.IssuancesKnown:
 		complaint = "and there is no such Certificate"
-	case issuance != nil && q.issuance() != nil && issuance != q.issuance():
-		complaint = "but Certificate " + q.issuance().Name + " fills the backend's Secret"
+	case issuance != nil && q.Certificate() != nil && issuance != q.Certificate():
+		complaint = "but Certificate " + q.Certificate().Name + " fills the backend's Secret"
 	default:
 		return ""
 	}
@@ -223,7 +224,7 @@ func (q *inquiry) brokenInjection(hook *snapshot.Hook) string {
 func (q *inquiry) unparsable(hook *snapshot.Hook) bool {
 	if hook.CABundle.Blank && hook.CRD != nil {
 		// Later releases take white space for nothing, for conversion alone.
-		if server, err := version.ParseGeneric(q.snap.Version); err == nil && server.Minor() >= 34 {
+		if server, err := version.ParseGeneric(q.Snapshot.Version); err == nil && server.Minor() >= 34 {
 			return false
 		}
 	}
@@ -279,11 +280,11 @@ var caBundleStale = &Cause{
 	check: func(q *inquiry) *Finding {
 		hooks := q.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) > 0 })
 		// A certificate that is early by our clock alone verifies for the API server.
-		if len(hooks) == 0 || q.chain != nil && lineage(q.chain[0], q.chain[1:], hooks[0].CABundle.Certs) != nil {
+		if len(hooks) == 0 || q.Chain != nil && backend.SignaturePath(q.Chain[0], q.Chain[1:], hooks[0].CABundle.Certs) != nil {
 			return nil
 		}
 		ca := hooks[0].CABundle.Certs[0]
-		f := found("The caBundle of %s did not sign the certificate of %s.", registrations(hooks), q.subject()).
+		f := found("The caBundle of %s did not sign the certificate of %s.", registrations(hooks), q.Subject()).
 			because("it holds CA %s, issued on %s", ca.Subject, date(ca.NotBefore))
 		return q.distrust(f, hooks)
 	},

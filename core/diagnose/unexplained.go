@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var unexplained = &Cause{
@@ -20,22 +21,22 @@ var unexplained = &Cause{
 			return h.API != nil && h.API.Unavailable != "" && !h.Probes.Call.Passed()
 		})
 		// The proxy has no client certificate, and may see its refusal as a mere hang-up.
-		wantsClientCert := slices.ContainsFunc(q.answered, func(a answer) bool { return a.WantsClientCert })
+		wantsClientCert := slices.ContainsFunc(q.Answers, func(a backend.Answer) bool { return a.WantsClientCert })
 		switch route := q.Hooks[0].Probes.Route; {
 		case q.Service != nil && q.Service.Absent:
 			f.because("%s, and the other namespaces could not be searched", q.vacancy())
-		case q.deserted():
+		case q.NoEndpoints():
 			f.because("the Service has no ready endpoint")
 		case len(unavailable) > 0:
 			f.because("the aggregator says: %s", unavailable[0].API.Unavailable)
-		case route.Failed() && !q.passed() && route.Outcome != snapshot.Refused && !wantsClientCert:
+		case route.Failed() && !q.CallPassed() && route.Outcome != snapshot.Refused && !wantsClientCert:
 			f.because("through the API server's proxy: %s", route.Detail)
-		case q.call == nil:
+		case q.FailedCall == nil:
 			return nil
 		}
-		if q.working && q.served != nil {
-			f.because("%s presents a certificate that verifies", q.answered[0].who())
-			if hooks := q.failingWith(symptom.UnknownAuthority); len(hooks) > 0 && hooks[0].Admission != nil {
+		if q.Working && q.Served != nil {
+			f.because("%s presents a certificate that verifies", q.Answers[0].Who())
+			if hooks := q.FailingWith(symptom.UnknownAuthority); len(hooks) > 0 && hooks[0].Admission != nil {
 				return f.repairedBy(byHand("annotate webhook configuration %s, since the API server can miss a new caBundle for ten minutes; if the error stays, look for a proxy that answers in the pod's place",
 					registrations(hooks)))
 			}

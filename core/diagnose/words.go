@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // list writes "a, b and c", and counts the rest of a long list.
@@ -130,9 +131,9 @@ func kinds(names []string) string {
 }
 
 // describe says what a handshake showed.
-func describe(a answer) string {
-	where := a.who()
-	if a.pod != nil {
+func describe(a backend.Answer) string {
+	where := a.Who()
+	if a.Pod != nil {
 		where = fmt.Sprintf("port %d of %s", a.Port, where)
 	}
 	switch a.Outcome {

@@ -1,0 +1,93 @@
+package backend
+
+import (
+	"crypto/x509"
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// How strong a workload's claim to the Service is. Affinity breaks ties.
+const (
+	FitsService = 1000
+	HoldsCert   = 2000
+	ServesCert  = 3000
+)
+
+// Claim scores the signs that the Service is meant for a workload.
+func (f *Facts) Claim(w *snapshot.Workload) int {
+	pods := f.Namespace.PodsOf(w)
+	affinity := f.Affinity(w)
+	if slices.ContainsFunc(pods, f.AnswersToName) {
+		return ServesCert + affinity
+	}
+	if f.ServesAnother(w) {
+		return 0
+	}
+	for _, pod := range pods {
+		if slices.ContainsFunc(pod.Handshakes, func(h snapshot.Handshake) bool { return len(h.Chain) > 0 && f.ForHost(h.Chain[0]) }) {
+			return HoldsCert + affinity
+		}
+	}
+	forTLS := false
+	for _, mount := range w.Template.Mounts {
+		secret := f.Namespace.Secret(mount.Secret)
+		if secret != nil && slices.ContainsFunc(secret.Certificates(), f.ForHost) {
+			return HoldsCert + affinity
+		}
+		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !f.speaksAgainst(w, secret.Certificates()))
+	}
+	target, _ := f.TargetPort()
+	if w.Name == f.Service.Name || forTLS && w.Template.Has(target) {
+		return FitsService + affinity
+	}
+	return 0
+}
+
+// speaksAgainst reports whether the certificates that a workload mounts show it to
+// have another job. One that the Service does not select needs the hooks' CA to
+// vouch for it: any site has a certificate and a port 8443.
+func (f *Facts) speaksAgainst(w *snapshot.Workload, certs snapshot.Certificates) bool {
+	vouched := func(cert *x509.Certificate) bool { return SignaturePath(cert, certs, f.Hooks[0].CABundle.Certs) != nil }
+	return f.ForAnotherService(certs) || len(certs) > 0 && !slices.Contains(f.Workloads, w) && !slices.ContainsFunc(certs, vouched)
+}
+
+// ServesAnother reports whether a workload is behind another hook's Service, and not
+// behind this one.
+func (f *Facts) ServesAnother(w *snapshot.Workload) bool {
+	return !slices.Contains(f.Workloads, w) && slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool {
+		return s != f.Service && s.Selects(w.PodLabels) && len(f.Snapshot.HooksOf(s)) > 0
+	})
+}
+
+// Candidates lists the workloads that the Service may be meant for, likeliest first.
+func (f *Facts) Candidates() []*snapshot.Workload {
+	if f.Service == nil {
+		return nil
+	}
+	claims := map[*snapshot.Workload]int{}
+	workloads := snapshot.Filter(f.Namespace.Workloads, func(w *snapshot.Workload) bool {
+		if w.Kind != "Job" {
+			claims[w] = f.Claim(w)
+		}
+		return claims[w] > 0
+	})
+	slices.SortStableFunc(workloads, func(a, b *snapshot.Workload) int { return claims[b] - claims[a] })
+	return workloads
+}
+
+// Intended is the one workload that the Service is meant for, or nil.
+func (f *Facts) Intended() *snapshot.Workload {
+	// A backend that answers to its name throughout has nothing to look for.
+	if f.AllAnswerToName() {
+		return nil
+	}
+	workloads := f.Candidates()
+	if len(workloads) == 0 || len(workloads) > 1 && f.Claim(workloads[0]) == f.Claim(workloads[1]) {
+		return nil
+	}
+	if f.Service.Absent && f.Claim(workloads[0]) < HoldsCert {
+		return nil
+	}
+	return workloads[0]
+}

@@ -1,0 +1,88 @@
+package backend
+
+import (
+	"crypto/x509"
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+// CallPassed reports whether the API server has just called the backend with success.
+// A read of a custom resource may not have needed its converter.
+func (f *Facts) CallPassed() bool {
+	return f.FailedCall == nil && slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.CRD == nil && h.Probes.Call.Passed() })
+}
+
+// OnlyErrorSays reports whether the API server's error is all the evidence that there is
+// of the backend, and is one of the symptoms.
+func (f *Facts) OnlyErrorSays(symptoms ...symptom.ID) bool {
+	return len(f.Answers) == 0 && slices.Contains(symptoms, f.CallError.Symptom)
+}
+
+// HandshakeWith returns the first handshake with one of the outcomes, or nil.
+func (f *Facts) HandshakeWith(outcomes ...snapshot.Outcome) *Answer {
+	if i := slices.IndexFunc(f.Answers, func(a Answer) bool { return slices.Contains(outcomes, a.Outcome) }); i >= 0 {
+		return &f.Answers[i]
+	}
+	return nil
+}
+
+// ReviewedWith lists the hooks whose review had one of the outcomes.
+func (f *Facts) ReviewedWith(outcomes ...snapshot.Outcome) []*snapshot.Hook {
+	return snapshot.Filter(f.Hooks, func(h *snapshot.Hook) bool {
+		return h.Probes.Review != nil && slices.Contains(outcomes, h.Probes.Review.Outcome)
+	})
+}
+
+// FailingWith lists the hooks whose call by the API server had the symptom.
+func (f *Facts) FailingWith(seen symptom.ID) []*snapshot.Hook {
+	return snapshot.Filter(f.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Call.Failed() && h.Probes.Call.Symptom == seen })
+}
+
+// Route is how the API server's own connection to the backend ended, or "".
+func (f *Facts) Route() snapshot.Outcome {
+	if reply := f.Hooks[0].Probes.Route; reply != nil {
+		return reply.Outcome
+	}
+	return ""
+}
+
+// AnswersToName reports whether a pod serves a certificate for the backend's name
+// on the port that gets the traffic.
+func (f *Facts) AnswersToName(pod *snapshot.Pod) bool {
+	handshake := f.Answer(pod)
+	return handshake != nil && len(handshake.Chain) > 0 && f.ForHost(handshake.Chain[0])
+}
+
+// AllAnswerToName reports whether there are endpoints, and every one does so.
+func (f *Facts) AllAnswerToName() bool {
+	return len(f.Endpoints) > 0 && len(snapshot.Filter(f.Endpoints, f.AnswersToName)) == len(f.Endpoints)
+}
+
+// ForeignCertificate returns the certificate of whoever answers under another name, or
+// nil. Without a handshake, it has only the names from the API server's error.
+func (f *Facts) ForeignCertificate() *x509.Certificate {
+	switch {
+	case f.Served != nil && !f.ForHost(f.Served[0]) && f.Verified():
+		return f.Served[0]
+	case f.OnlyErrorSays(symptom.WrongName):
+		return &x509.Certificate{DNSNames: f.CallError.Names}
+	}
+	return nil
+}
+
+// Notice returns a pod's complaint with one of the symptoms, or nil.
+func (f *Facts) Notice(symptoms ...symptom.ID) (*snapshot.Pod, *snapshot.Notice) {
+	for _, pod := range f.Pods {
+		for i, notice := range pod.Notices {
+			if slices.Contains(symptoms, notice.Symptom) {
+				return pod, &pod.Notices[i]
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Accepts reports whether the API server would accept an answer.
+func (f *Facts) Accepts(a Answer) bool { return len(a.Chain) > 0 && f.Verifies(a.Chain) }

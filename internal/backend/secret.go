@@ -1,0 +1,291 @@
+package backend
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+// ServingSecret is the Secret from which a backend takes its certificate.
+type ServingSecret struct {
+	*snapshot.Secret
+	// Mount is nil when the program reads the Secret through the API.
+	Mount *snapshot.Mount
+	// Certain says that more than a likely name speaks for this Secret.
+	Certain bool
+
+	CertKey, KeyKey string
+	// Chain is what a pod would load. It is nil when Flaw says why not.
+	Chain snapshot.Certificates
+	Flaw  string
+	// Split says that the private key comes from elsewhere.
+	Split bool
+}
+
+// Holds reports whether the Secret has the leaf of a chain, under any key.
+func (s *ServingSecret) Holds(chain snapshot.Certificates) bool {
+	return len(chain) > 0 && s.Certificates().Contains(chain[0])
+}
+
+// The evidence that a Secret is the serving Secret, weakest first.
+const (
+	byNothing = iota
+	byLikelyName
+	byUnmountedCert
+	byPurpose
+	byComplaint
+	byProvider
+	byUnmountedContent
+	byName
+	byContent
+)
+
+// findSecret matches by content where it can, and by the pod's spec where the
+// Secret has none.
+func (f *Facts) findSecret() *ServingSecret {
+	spec := f.Spec()
+	if spec == nil {
+		return nil
+	}
+	var best *ServingSecret
+	var bestScore [3]int
+	for _, secret := range f.Namespace.Secrets {
+		candidate := f.OpenSecret(secret, spec.Mount(secret.Name))
+		score := [3]int{f.evidenceFor(candidate, spec)}
+		if candidate.Mount != nil {
+			score[1] = int(candidate.Mount.Purpose)
+		}
+		if candidate.Chain == nil {
+			score[2] = 1
+		}
+		if score[0] > byNothing && slices.Compare(score[:], bestScore[:]) > 0 {
+			best, bestScore = candidate, score
+			best.Certain = score[0] > byLikelyName || len(spec.Mounts) == 1 && best.Mount != nil
+		}
+	}
+	return best
+}
+
+func (f *Facts) evidenceFor(s *ServingSecret, spec *snapshot.PodSpec) int {
+	forUs := s.Find(func(e snapshot.Entry) bool { return len(e.Certs) > 0 && f.ForHost(e.Certs[0]) }) != nil
+	_, complaint := f.Notice(symptom.SecretNotFound)
+	if s.Mount != nil {
+		switch {
+		case s.Holds(f.Served):
+			return byContent
+		case forUs:
+			return byName
+		case f.lendsKey(s):
+			return byNothing
+		case s.Name == f.OpenShiftSecret():
+			return byProvider
+		case s.Mount.Purpose >= snapshot.ForServing:
+			return byPurpose
+		case s.Mount.Purpose == snapshot.ForTLS && !f.hasOtherUse(s):
+			return byLikelyName
+		}
+		return byNothing
+	}
+	switch {
+	case s.Holds(f.Served):
+		return byUnmountedContent
+	case s.Absent && complaint != nil && complaint.Secret == s.Name && !f.Working:
+		return byComplaint
+	case forUs && (f.Served == nil || !f.Working):
+		// Beside a certificate that works, this may be a leftover or a neighbour's wildcard.
+		return byUnmountedCert
+	case f.Served == nil && s.Chain == nil && !s.Absent && f.namedForUs(s.Name, spec) && len(s.Certificates()) == 0 && !f.hasOtherUse(s):
+		return byLikelyName
+	}
+	return byNothing
+}
+
+// hasOtherUse reports whether a Secret that only its name speaks for is evidently
+// not where the served certificate comes from, and so must not be overwritten.
+func (f *Facts) hasOtherUse(s *ServingSecret) bool {
+	if _, complaint := f.Notice(symptom.UnreadablePEM, symptom.CertFileMissing); complaint != nil {
+		return false
+	}
+	switch {
+	case s.Chain != nil:
+		return f.Served != nil
+	case s.Absent:
+		return f.Served != nil && s.Mount.Optional
+	case s.Mount != nil && s.Mount.KeyKey != "", s.Find(func(e snapshot.Entry) bool { return !e.Empty }) == nil:
+		return false
+	}
+	// A password or a CA to trust is not even half of a key pair.
+	return s.Find(func(e snapshot.Entry) bool {
+		return e.Key == s.KeyKey || e.PublicKey != "" || e.Key == corev1.TLSCertKey && (len(e.Certs) == 0 || !e.Certs[0].IsCA)
+	}) == nil
+}
+
+// namedForUs reports whether a Secret that is not mounted is named by the program
+// or after it.
+func (f *Facts) namedForUs(secret string, spec *snapshot.PodSpec) bool {
+	rest, ok := strings.CutPrefix(secret, f.Ref.Name+"-")
+	return slices.Contains(spec.Mentions, secret) || ok && !caName.MatchString(rest)
+}
+
+// Spec is that of the backend's next pod, or else of a present one.
+func (f *Facts) Spec() *snapshot.PodSpec {
+	switch {
+	case len(f.Workloads) > 0:
+		return &f.Workloads[0].Template
+	case len(f.Pods) > 0:
+		return &f.Pods[0].Spec
+	}
+	return nil
+}
+
+var (
+	caName      = regexp.MustCompile(`(?i)(^|[^a-z])(ca|root)([^a-z]|cert|key|$)|bundle`)
+	keyName     = regexp.MustCompile(`(?i)key`)
+	certName    = regexp.MustCompile(`(?i)cert|crt|\.pem$`)
+	missingFile = regexp.MustCompile(`open (\S+): no such file`)
+)
+
+// OpenSecret loads a Secret as a pod would.
+func (f *Facts) OpenSecret(secret *snapshot.Secret, mount *snapshot.Mount) *ServingSecret {
+	s := &ServingSecret{Secret: secret, Mount: mount}
+	f.chooseKeys(s)
+	cert, key := s.Entry(s.CertKey), s.Entry(s.KeyKey)
+	wanted := []string{s.CertKey, s.KeyKey}
+	if mount != nil && !mount.Optional {
+		wanted = append(wanted, mount.Keys...)
+	}
+	absent := slices.IndexFunc(wanted, func(key string) bool { return s.Entry(key) == nil })
+	s.Split = cert != nil && len(cert.Certs) > 0 && f.leavesOut(s, s.KeyKey) &&
+		(s.Holds(f.Served) || f.mountsEntry(func(e snapshot.Entry) bool { return e.Unlocks(cert.Certs[0]) }))
+	switch {
+	case s.Split:
+		s.Chain = cert.Certs
+	case len(s.Entries) == 0:
+		s.Flaw = "it has no data"
+	case absent >= 0:
+		s.Flaw = "it has no key " + wanted[absent]
+	case cert.Empty:
+		s.Flaw = s.CertKey + " is empty"
+	case key.Empty:
+		s.Flaw = s.KeyKey + " is empty"
+	case len(cert.Certs) == 0:
+		s.Flaw = s.CertKey + " is not a certificate in PEM"
+	case key.PublicKey == "":
+		s.Flaw = s.KeyKey + " is not a private key in PEM"
+	case !key.Unlocks(cert.Certs[0]):
+		s.Flaw = fmt.Sprintf("%s is not the key of %s", s.KeyKey, s.CertKey)
+	default:
+		s.Chain = cert.Certs
+	}
+	return s
+}
+
+// leavesOut reports whether a Secret lacks a key that the pod may well get from
+// another source, and does not miss.
+func (f *Facts) leavesOut(s *ServingSecret, key string) bool {
+	_, complaint := f.Notice(symptom.CertFileMissing)
+	m := s.Mount
+	return complaint == nil && m != nil && s.Entry(key) == nil && !slices.Contains(m.Keys, key) &&
+		(m.Source != nil || len(m.Keys) > 0 || (m.CertKey == "") != (m.KeyKey == ""))
+}
+
+// lendsKey reports whether a Secret has just the private key of a certificate that
+// is kept elsewhere, as in a ConfigMap.
+func (f *Facts) lendsKey(s *ServingSecret) bool {
+	key := s.Find(func(e snapshot.Entry) bool { return e.PublicKey != "" })
+	return key != nil && f.leavesOut(s, s.CertKey) &&
+		(len(f.Endpoints) > 0 || f.mountsEntry(func(e snapshot.Entry) bool { return slices.ContainsFunc(e.Certs, key.Unlocks) }))
+}
+
+// mountsEntry reports whether any Secret that the backend mounts has such a value.
+func (f *Facts) mountsEntry(match func(snapshot.Entry) bool) bool {
+	return slices.ContainsFunc(f.Spec().Mounts, func(m snapshot.Mount) bool {
+		secret := f.Namespace.Secret(m.Secret)
+		return secret != nil && secret.Find(match) != nil
+	})
+}
+
+// chooseKeys finds the keys that the program reads: from its flags, from its
+// complaints, from the Secret's contents, and at last by convention.
+func (f *Facts) chooseKeys(s *ServingSecret) {
+	if s.Mount != nil {
+		s.CertKey, s.KeyKey = s.Mount.CertKey, s.Mount.KeyKey
+		if _, complaint := f.Notice(symptom.CertFileMissing); complaint != nil && len(s.Mount.Keys) == 0 {
+			if match := missingFile.FindStringSubmatch(complaint.Text); match != nil && path.Dir(match[1]) == s.Mount.Dir {
+				if name := path.Base(match[1]); keyName.MatchString(name) {
+					s.KeyKey = cmp.Or(s.KeyKey, name)
+				} else if !caName.MatchString(name) {
+					s.CertKey = cmp.Or(s.CertKey, name)
+				}
+			}
+		}
+	}
+	first := func(matches ...func(snapshot.Entry) bool) string {
+		for _, match := range matches {
+			if entry := s.Find(match); entry != nil {
+				return entry.Key
+			}
+		}
+		return ""
+	}
+	s.CertKey = cmp.Or(s.CertKey, first(
+		// The conventional key may have the CA of a certificate that stands beside it.
+		func(e snapshot.Entry) bool {
+			ca := s.Entry(corev1.TLSCertKey)
+			return len(e.Certs) > 0 && f.Served.Contains(e.Certs[0]) && !e.Certs[0].IsCA &&
+				ca != nil && len(ca.Certs) > 0 && ca.Certs[0].IsCA && Signed(ca.Certs[0], e.Certs[0])
+		},
+		func(e snapshot.Entry) bool { return e.Key == corev1.TLSCertKey },
+		func(e snapshot.Entry) bool {
+			return len(e.Certs) > 0 && !caName.MatchString(e.Key) && f.ForHost(e.Certs[0])
+		},
+		func(e snapshot.Entry) bool { return len(e.Certs) > 0 && !e.Certs[0].IsCA },
+		func(e snapshot.Entry) bool {
+			return certName.MatchString(e.Key) && !keyName.MatchString(e.Key) && !caName.MatchString(e.Key)
+		},
+	), corev1.TLSCertKey)
+	if s.CertKey == corev1.TLSCertKey {
+		s.KeyKey = cmp.Or(s.KeyKey, corev1.TLSPrivateKeyKey)
+	}
+	cert := s.Entry(s.CertKey)
+	s.KeyKey = cmp.Or(s.KeyKey, first(
+		func(e snapshot.Entry) bool { return cert != nil && len(cert.Certs) > 0 && e.Unlocks(cert.Certs[0]) },
+		func(e snapshot.Entry) bool { return keyName.MatchString(e.Key) && !caName.MatchString(e.Key) },
+	), corev1.TLSPrivateKeyKey)
+}
+
+// MissingKeys lists the absent keys that the mount insists on, and that a new
+// certificate would not fill.
+func (s *ServingSecret) MissingKeys() []string {
+	if s.Mount == nil || s.Mount.Optional {
+		return nil
+	}
+	return snapshot.Filter(s.Mount.Keys, func(key string) bool {
+		return s.Entry(key) == nil && key != s.CertKey && key != s.KeyKey && key != s.CAKey()
+	})
+}
+
+// CAKey is where the Secret keeps its CA, or would.
+func (s *ServingSecret) CAKey() string {
+	keys := []string{}
+	for _, entry := range s.Entries {
+		keys = append(keys, entry.Key)
+	}
+	if s.Mount != nil {
+		keys = append(keys, s.Mount.Keys...)
+	}
+	for _, key := range keys {
+		if caName.MatchString(key) && !keyName.MatchString(key) && key != s.CertKey {
+			return key
+		}
+	}
+	return corev1.ServiceAccountRootCAKey
+}

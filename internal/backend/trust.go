@@ -1,0 +1,85 @@
+package backend
+
+import (
+	"bytes"
+	"crypto/x509"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// ForHost reports whether a certificate is valid for the backend's name.
+func (f *Facts) ForHost(cert *x509.Certificate) bool { return cert.VerifyHostname(f.Host) == nil }
+
+// Verifies reports whether the API server would accept a chain for every hook.
+func (f *Facts) Verifies(chain snapshot.Certificates) bool {
+	fit := f.ForHost(chain[0]) && Current(chain[0], f.Snapshot.Taken)
+	return !slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
+		return h.Verified() && (!fit || !f.Trusts(h, chain))
+	})
+}
+
+// Trusts reports whether a hook's caBundle verifies a chain, names aside.
+func (f *Facts) Trusts(hook *snapshot.Hook, chain snapshot.Certificates) bool {
+	switch {
+	case !hook.Verified():
+		return true
+	case hook.CABundle.Empty():
+		// The API server's system roots decide, and ours may differ from them.
+		return hook.Probes.Direct != nil && hook.Probes.Direct.Public && !hook.Probes.Call.Failed() ||
+			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.CRD == nil && h.CABundle.Empty() && h.Probes.Call.Passed() })
+	default:
+		return Verify(chain, hook.CABundle.Certs, f.Snapshot.Taken) == nil
+	}
+}
+
+// Verify is the API server's check of a chain, but for the name.
+func Verify(chain, roots snapshot.Certificates, now time.Time) error {
+	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots.Pool(), Intermediates: chain[1:].Pool(), CurrentTime: now})
+	return err
+}
+
+// Current reports whether a certificate is valid at a time.
+func Current(cert *x509.Certificate, now time.Time) bool {
+	return !now.Before(cert.NotBefore) && !now.After(cert.NotAfter)
+}
+
+// SignaturePath follows signatures from a leaf to one of the roots, whatever the dates
+// and usages on the way, and returns nil if they lead to none. It tells a CA that
+// is wrong from one that is right and unfit.
+func SignaturePath(leaf *x509.Certificate, links, roots snapshot.Certificates) snapshot.Certificates {
+	path, issuers := snapshot.Certificates{leaf}, slices.Concat(roots, links)
+	for last := leaf; !roots.Contains(last); path = append(path, last) {
+		i := slices.IndexFunc(issuers, func(issuer *x509.Certificate) bool { return !path.Contains(issuer) && Signed(issuer, last) })
+		if i < 0 {
+			return nil
+		}
+		last = issuers[i]
+	}
+	return path
+}
+
+// Signed reports whether issuer signed cert, whatever their dates and usages.
+func Signed(issuer, cert *x509.Certificate) bool {
+	return bytes.Equal(issuer.RawSubject, cert.RawIssuer) &&
+		issuer.CheckSignature(cert.SignatureAlgorithm, cert.RawTBSCertificate, cert.Signature) == nil
+}
+
+// OutsideNames lists the names of a certificate that lead outside the cluster.
+func (f *Facts) OutsideNames(cert *x509.Certificate) []string {
+	return snapshot.Filter(cert.DNSNames, func(name string) bool {
+		labels := strings.Split(name, ".")
+		return len(labels) > 1 && name != f.Host && !slices.Contains(labels, "svc") && labels[0] != "localhost" &&
+			(len(labels) > 2 || labels[0] != f.Ref.Name && labels[1] != f.Ref.Namespace)
+	})
+}
+
+// ForAnotherService reports whether any of the certificates is for another
+// Service of the namespace.
+func (f *Facts) ForAnotherService(certs snapshot.Certificates) bool {
+	return slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool {
+		return s != f.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(s.Ref(0).Host()) == nil })
+	})
+}
