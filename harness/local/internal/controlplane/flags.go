@@ -98,6 +98,7 @@ func controllerManagerFlags() map[string]string {
 			"cronjob-controller",
 			"daemonset-controller",
 			"deployment-controller",
+			"disruption-controller",
 			"endpoints-controller",
 			"endpointslice-controller",
 			"endpointslice-mirroring-controller",
