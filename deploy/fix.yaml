@@ -25,6 +25,10 @@ rules:
   - apiGroups: [""]
     resources: [services, pods, namespaces]
     verbs: [patch]
+  # For pods that no rollout replaces.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # delete is for undoing a create.
   - apiGroups: [""]
     resources: [secrets]

@@ -25,7 +25,6 @@ var deletable = []string{
 	"validatingwebhookconfigurations.admissionregistration.k8s.io",
 	"apiservices.apiregistration.k8s.io",
 	"secrets",
-	"pods",
 }
 
 // job is the application of one finding's plan.
@@ -34,6 +33,8 @@ type job struct {
 	// ours are the hooks that its writes may be exempted from.
 	ours    []snapshot.HookRef
 	entries []*entry
+	// temporary are those of the plan's changes.
+	temporary []plan.Change
 	// applied is set once every change has been made.
 	applied bool
 	// stopgap is the note about the plan's new certificate.
@@ -56,8 +57,8 @@ func (j *job) end(status Status, format string, args ...any) {
 
 // apply makes a plan's changes. It writes nothing unless all of them pass as
 // dry runs, and the objects to be saved are on disk. It restarts no pod for the
-// sake of a controller that does not show itself within patience.
-func (a *applier) apply(ctx context.Context, j *job, patience time.Duration) error {
+// sake of a controller that does not show itself.
+func (a *applier) apply(ctx context.Context, j *job, timeout time.Duration) error {
 	changes, err := j.prepare()
 	if err != nil {
 		return err
@@ -65,7 +66,7 @@ func (a *applier) apply(ctx context.Context, j *job, patience time.Duration) err
 	// A write rehearses itself, so the first needs nothing here.
 	for _, change := range changes[1:] {
 		err := a.preflight(ctx, change)
-		if blocked, ok := errors.AsType[*blockedError](err); ok && len(blocked.among(j.ours)) > 0 {
+		if blocked, ok := errors.AsType[*blockedError](err); ok && len(blocked.among(j.ours)) > 0 || errors.Is(err, errBudget) {
 			continue
 		}
 		// An object that the plan writes twice is not yet as its second write expects.
@@ -82,14 +83,14 @@ func (a *applier) apply(ctx context.Context, j *job, patience time.Duration) err
 		j.Notes = append(j.Notes, note)
 	}
 	for _, change := range changes {
-		if err := a.change(ctx, j, change); err != nil {
-			return err
-		}
-		if isCustom(change.Object) {
+		if change.Action == plan.Evict {
+			err = a.evict(ctx, j, change.Object, timeout)
+		} else if err = a.change(ctx, j, change); err == nil && isCustom(change.Object) {
 			a.progress("waiting for the controller of " + change.Object.String())
-			if err := a.awaitController(ctx, change.Object, patience); err != nil {
-				return err
-			}
+			err = a.awaitController(ctx, change.Object, min(timeout, propagation))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	j.applied = true
@@ -113,6 +114,9 @@ func (j *job) prepare() ([]plan.Change, error) {
 			if changes[i].Edits[k], err = fill(edit, parts); err != nil {
 				return nil, fmt.Errorf("%s of %s: %w", edit.Path, change.Object, err)
 			}
+		}
+		if change.Temporary {
+			j.temporary = append(j.temporary, changes[i])
 		}
 	}
 	return changes, nil
@@ -158,6 +162,9 @@ func fill(edit plan.Edit, parts map[plan.Part][]byte) (_ plan.Edit, err error) {
 
 // preflight makes a change as a dry run.
 func (a *applier) preflight(ctx context.Context, change plan.Change) error {
+	if change.Action == plan.Evict {
+		return a.rehearseEviction(ctx, change.Object)
+	}
 	w := &write{object: change.Object, want: func(live manifest) (manifest, error) { return edited(live, change) }}
 	for backoff := retries; ; {
 		live, desired, err := a.resolve(ctx, w)
@@ -186,6 +193,9 @@ func (a *applier) change(ctx context.Context, j *job, change plan.Change) error 
 		},
 		announce: func(live, expected manifest) error {
 			next := newEntry(change, j.Finding, live, expected)
+			if isWorkload(change.Object) && !change.Temporary {
+				next.Needed = j.temporary
+			}
 			if e == nil {
 				e = new(entry)
 			} else if reflect.DeepEqual(*e, next) {

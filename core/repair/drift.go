@@ -42,7 +42,7 @@ func fillable(object plan.Object, path plan.Path) bool {
 // objects has an owner that may yet react.
 func (c cluster) drift(ctx context.Context, entries []*entry) (worst drift, owned bool, err error) {
 	for _, e := range entries {
-		if e.onlyNudges() {
+		if e.onlyNudges() || e.Temporary {
 			continue
 		}
 		live, err := c.get(ctx, e.Object)

@@ -35,6 +35,13 @@ func (e exemption) path() plan.Path {
 // exemptions.
 const liftTimeout = 3 * time.Second
 
+// outlast returns a context that ends liftTimeout after ctx.
+func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(liftTimeout, cancel) })
+	return lasting, func() { stop(); cancel() }
+}
+
 func configuration(kind snapshot.HookKind, name string) plan.Object {
 	return plan.Object{APIVersion: "admissionregistration.k8s.io/v1", Kind: string(kind), Name: name}
 }
@@ -130,9 +137,8 @@ func (a *applier) setCondition(ctx context.Context, e exemption, condition any) 
 // liftExemptions removes the exemptions that match, even after an interrupt.
 // One that cannot be removed stays on record, where [applier.leftovers] finds it.
 func (a *applier) liftExemptions(ctx context.Context, match func(exemption) bool) {
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lasting, cancel := outlast(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(liftTimeout, cancel) })()
 
 	for _, e := range a.journal.exemptions() {
 		if !match(e) {

@@ -110,6 +110,12 @@ func (f *fixer) run(ctx context.Context) error {
 		j.end(Unverified, "the changes stand, but webhook %s refuses the new pods", j.blocker)
 		f.conclude(j)
 	}
+	if left := f.journal.temporary(nil); len(left) > 0 {
+		// The last diagnosis has to be of the cluster as it is left.
+		if err = errors.Join(err, f.endTemporary(ctx, left)); err == nil {
+			err = f.diagnose(ctx)
+		}
+	}
 	err = cmp.Or(err, f.leftovers(ctx))
 	unfinished := err != nil || f.halfDone.Load() || f.resumed && f.outcome.has(Declined)
 	closing := f.journal.update(func(r *record) {
@@ -135,7 +141,7 @@ func (f *fixer) resume(ctx context.Context) error {
 		f.progress("going on with the unfinished fix of " + f.journal.record.Started.Local().Format(time.DateTime))
 		f.letSettle(ctx, &earlier)
 	}
-	return nil
+	return f.endTemporary(ctx, f.journal.temporary(nil))
 }
 
 // letSettle waits for changes that this run did not make, or not all of.
@@ -226,13 +232,17 @@ func (f *fixer) work(ctx context.Context, j *job) {
 			return
 		}
 		f.progress(j.Finding.Backend + ": " + j.Finding.Plan.Summary)
-		if err := f.apply(ctx, j, min(f.options.Timeout, propagation)); err != nil {
+		if err := f.apply(ctx, j, f.options.Timeout); err != nil {
 			f.stumble(ctx, j, err)
 			return
 		}
 	}
 	f.progress("verifying " + j.Finding.Backend)
 	f.verify(ctx, j)
+	// While the backend may still be down, its next plan needs them as much.
+	if j.Status != "" && j.Status != Progressed {
+		_ = f.endTemporary(ctx, f.journal.temporary(j.Finding.Hooks)) // The end of the run tries again, and reports.
+	}
 }
 
 // stumble deals with a plan that could not be applied in full.

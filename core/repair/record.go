@@ -46,6 +46,10 @@ type entry struct {
 	Fields  []field `json:"fields,omitempty"`
 	// Deleted is the whole of a deleted object.
 	Deleted manifest `json:"deleted,omitempty"`
+	// Temporary marks a write that is taken back when the repair ends.
+	Temporary bool `json:"temporary,omitempty"`
+	// Needed are the temporary changes that a workload's rollout was given.
+	Needed []plan.Change `json:"needed,omitempty"`
 
 	// unsure marks a write that got no answer, and may yet arrive.
 	unsure bool
@@ -63,7 +67,7 @@ type field struct {
 
 // newEntry describes the write that turns live into expected.
 func newEntry(change plan.Change, finding diagnose.Finding, live, expected manifest) entry {
-	e := entry{Action: change.Action, Object: change.Object, Hooks: finding.Hooks, Working: finding.Severity == diagnose.Warning}
+	e := entry{Action: change.Action, Object: change.Object, Hooks: finding.Hooks, Working: finding.Severity == diagnose.Warning, Temporary: change.Temporary}
 	e.Object.UID, e.Object.ResourceVersion = live.meta().GetUID(), ""
 	if expected == nil {
 		e.Deleted = live
@@ -89,7 +93,7 @@ func (e *entry) holds(live manifest) bool {
 // onlyNudges reports whether the write has no lasting meaning of its own.
 func (e *entry) onlyNudges() bool {
 	if e.Action == plan.Delete {
-		return e.Object.Kind == "Pod"
+		return e.Object.Kind == "Pod" // Only the records of earlier releases delete pods.
 	}
 	return e.Action == plan.Patch && !slices.ContainsFunc(e.Fields, func(f field) bool { return !f.Nudge })
 }

@@ -2,10 +2,12 @@ package repair
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -76,7 +78,7 @@ type rollout struct {
 	refusedBy string
 }
 
-// rollout looks at the workloads that were patched and the pods that were deleted.
+// rollout looks at the workloads that were patched and the pods that were evicted.
 func (c cluster) rollout(ctx context.Context, objects []plan.Object) (rollout, error) {
 	for _, object := range objects {
 		live, err := c.get(ctx, object)
@@ -106,36 +108,43 @@ func (c cluster) rollout(ctx context.Context, objects []plan.Object) (rollout, e
 	return rollout{}, nil
 }
 
-// awaitRollout waits until the pods of objects have been replaced.
-func (a *applier) awaitRollout(ctx context.Context, objects []plan.Object, timeout time.Duration) error {
+// errWaited is a wait whose time ran out.
+var errWaited = errors.New("in vain")
+
+// await looks until nothing is awaited any more.
+func (a *applier) await(ctx context.Context, timeout time.Duration, look func() (awaited string, err error)) error {
+	var announced string
 	for start, backoff := time.Now(), polls; ; {
-		r, err := a.rollout(ctx, objects)
-		if err != nil || r.awaited == "" {
+		awaited, err := look()
+		if err != nil || awaited == "" {
 			return err
 		}
 		if time.Since(start) >= timeout {
-			return fmt.Errorf("waited %s for %s, and putting the caBundle back now may break the hook", timeout, r.awaited)
+			return fmt.Errorf("waited %s %w for %s", timeout, errWaited, awaited)
 		}
-		a.progress("waiting for " + r.awaited)
+		if awaited != announced {
+			announced = awaited
+			a.progress("waiting for " + awaited)
+		}
 		if err := pause(ctx, backoff.Step()); err != nil {
 			return err
 		}
 	}
 }
 
+// awaitRollout waits until the pods of objects have been replaced.
+func (a *applier) awaitRollout(ctx context.Context, objects []plan.Object, timeout time.Duration) error {
+	return a.await(ctx, timeout, func() (string, error) {
+		r, err := a.rollout(ctx, objects)
+		return r.awaited, err
+	})
+}
+
 // stopping reports whether an old pod is still there. A workload's status does
 // not count it, yet it goes on answering on kept-alive connections.
 func (c cluster) stopping(ctx context.Context, w *workload) (bool, error) {
-	pods, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: w.Metadata.Namespace}).
-		List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(w.Spec.Selector), FieldSelector: "status.phase=Running"})
-	if err != nil {
-		return false, fmt.Errorf("list the pods of %s/%s: %w", w.Metadata.Namespace, w.Metadata.Name, err)
-	}
-	for _, pod := range pods.Items {
-		owner := metav1.GetControllerOf(&pod)
-		if pod.GetDeletionTimestamp() != nil && owner != nil && strings.HasPrefix(owner.Name, w.Metadata.Name) {
-			return true, nil
-		}
-	}
-	return false, nil
+	pods, err := c.pods(ctx, w.Metadata.Namespace, metav1.FormatLabelSelector(w.Spec.Selector))
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning && workloadOf(&pod).Name == w.Metadata.Name
+	}), err
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -58,30 +59,36 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 		}
 	}
 	// The undo breaks these hooks again, and then they may block the rest of it.
-	var ours []snapshot.HookRef
-	for _, e := range entries {
-		ours = append(ours, slices.DeleteFunc(slices.Clone(e.Hooks), func(hook snapshot.HookRef) bool { return slices.Contains(ours, hook) })...)
-	}
+	ours := hooksOf(entries)
 	if err := a.leftovers(ctx); err != nil {
 		return reversal, err
 	}
-	if len(entries) > 0 {
+	for _, change := range wayBack(entries) {
+		// Without it the pods may not roll, which is no reason to keep the rest.
+		if err := a.change(ctx, newJob(diagnose.Finding{Hooks: ours}), change); err != nil {
+			a.progress(err.Error())
+		}
+	}
+	if entries = slices.Clone(a.journal.record.Writes); len(entries) > 0 {
 		// Should we be interrupted, the entry that goes last knows them all.
 		undoOrder(entries)[len(entries)-1].Hooks = ours
 	}
 	if reversal.Kept, err = a.takeBack(ctx, entries, ours, true, DefaultTimeout); err != nil {
-		return reversal, fmt.Errorf("%w; run undo again to finish", err)
+		return reversal, errors.Join(fmt.Errorf("%w; run undo again to finish", err), a.endTemporary(ctx, a.journal.temporary(nil)))
 	}
 	err = a.leftovers(ctx)
 	reversal.Done = err == nil
 	return reversal, err
 }
 
-// undoOrder is last write first, in three stages: the pods that start must find
-// the old Secrets, and a caBundle must trust the pods that have yet to stop.
+// undoOrder is last write first, in stages: the pods that start must find the old
+// Secrets, a caBundle must trust the pods that have yet to stop, and what lets pods
+// start must last until they have.
 func undoOrder(entries []*entry) []*entry {
 	stage := func(e *entry) int {
 		switch {
+		case e.clearsWay():
+			return 3
 		case isRegistration(e.Object):
 			return 2
 		case isWorkload(e.Object):
@@ -98,7 +105,7 @@ func undoOrder(entries []*entry) []*entry {
 
 // preview plays the whole undo on copies, and returns what it would change.
 func (a *applier) preview(ctx context.Context, entries []*entry) ([]plan.Change, error) {
-	var changes []plan.Change
+	changes := wayBack(entries)
 	for _, e := range a.journal.exemptions() {
 		changes = append(changes, plan.Change{
 			Action: plan.Patch, Object: configuration(e.Hook.Kind, e.Hook.Object),
@@ -157,7 +164,7 @@ func (e *entry) shown(live, restored manifest) plan.Change {
 // an error if strict, and otherwise stays.
 func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
 	changed := func(what string) (manifest, error) {
-		if strict {
+		if strict && !e.Temporary {
 			return nil, fmt.Errorf("%s since the fix", what)
 		}
 		return live, nil
@@ -186,7 +193,7 @@ func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
 			if err := restored.set(f.Path, f.Before); err != nil {
 				return nil, fmt.Errorf("%s: %w", e.Object, err)
 			}
-		case strict && !same(now, f.Before):
+		case strict && !e.Temporary && !same(now, f.Before):
 			return changed(fmt.Sprintf("%s has changed %s of %s", managerOf(live, f.Path), f.Path, e.Object))
 		}
 	}
@@ -196,14 +203,24 @@ func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
 // takeBack reverses writes, and drops each from the record. It explains those
 // that the API server refuses to reverse.
 func (a *applier) takeBack(ctx context.Context, entries []*entry, ours []snapshot.HookRef, strict bool, timeout time.Duration) (kept []string, err error) {
-	var rolling []plan.Object
+	var rolling, working []plan.Object
 	for _, e := range undoOrder(entries) {
-		// A hook that worked before the fix must work all through the undo.
-		if e.Working && isWorkload(e.Object) {
-			rolling = append(rolling, e.Object)
-		} else if e.Working && isRegistration(e.Object) {
-			if err := a.awaitRollout(ctx, rolling, timeout); err != nil {
+		switch {
+		case e.Working && isRegistration(e.Object) && !e.Temporary:
+			// A hook that worked before the fix must work all through the undo.
+			if err := a.awaitRollout(ctx, working, timeout); err != nil {
+				return kept, fmt.Errorf("%w, and putting the caBundle back now may break the hook", err)
+			}
+		case e.clearsWay():
+			// The old pods may be the ones that never get ready.
+			if err := a.awaitRollout(ctx, rolling, min(timeout, propagation)); err != nil && !errors.Is(err, errWaited) {
 				return kept, err
+			}
+			rolling = nil
+		}
+		if e.rolls() {
+			if rolling = append(rolling, e.Object); e.Working {
+				working = append(working, e.Object)
 			}
 		}
 		var needed bool

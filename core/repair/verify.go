@@ -272,7 +272,8 @@ func (f *fixer) keep(ctx context.Context, j *job, s sight) {
 
 // rollBack takes back a job's writes, but for fields that others have changed.
 func (f *fixer) rollBack(ctx context.Context, j *job) {
-	kept, err := f.takeBack(ctx, j.entries, j.ours, false, f.options.Timeout)
+	lasting := slices.DeleteFunc(slices.Clone(j.entries), func(e *entry) bool { return e.Temporary })
+	kept, err := f.takeBack(ctx, append(lasting, f.journal.temporary(j.Finding.Hooks)...), j.ours, false, f.options.Timeout)
 	if j.Notes = append(j.Notes, kept...); err != nil {
 		f.halfDone.Store(true)
 		j.end(Failed, "%s; rolling back failed too, so run undo: %v", j.Detail, err)

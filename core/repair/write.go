@@ -189,10 +189,15 @@ func (a *applier) rehearse(ctx context.Context, object plan.Object, live, desire
 		return desired, a.rehearseSecret(ctx, object, live, desired)
 	}
 	stored, err := a.send(ctx, object, live, desired, metav1.DryRunAll)
-	if err != nil && strings.Contains(err.Error(), "does not support dry run") {
-		return desired, nil // A webhook with side effects; the real write will tell.
+	if lacksDryRun(err) {
+		return desired, nil
 	}
 	return stored, refusal(err, object, live, desired)
+}
+
+// lacksDryRun recognises a webhook with side effects. Only the real write will tell.
+func lacksDryRun(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "does not support dry run")
 }
 
 // rehearseSecret sends placeholders for the values. A webhook is shown the

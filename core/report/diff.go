@@ -22,13 +22,24 @@ func (t Text) Diff(p plan.Plan) string {
 		out.WriteString("  " + t.Bold("save the objects of "+crd) + "\n")
 	}
 	for _, change := range p.Changes {
-		out.WriteString("  " + t.Bold(string(change.Action)+" "+change.Object.String()) + "\n")
+		out.WriteString("  " + t.Bold(string(change.Action)+" "+change.Object.String()) + t.manner(change) + "\n")
 		for _, edit := range change.Edits {
 			out.WriteString("    " + Safe(edit.Path.String()) + "\n")
 			out.WriteString(t.edit(change, edit, p.Issue))
 		}
 	}
 	return out.String()
+}
+
+// manner says what a change's action and fields do not.
+func (t Text) manner(change plan.Change) string {
+	switch {
+	case change.Temporary:
+		return "   " + t.Dim("temporary: taken back once the pods have been replaced")
+	case change.Action == plan.Evict:
+		return "   " + t.Dim("within its disruption budget, one ready pod at a time")
+	}
+	return ""
 }
 
 // edit writes the old and the new value. The certificates that a bundle keeps

@@ -59,8 +59,8 @@ func (t Text) Finding(f diagnose.Finding) string {
 
 // Proposal writes a finding with the changes that are about to repair it.
 func (t Text) Proposal(f diagnose.Finding) string {
-	return t.account(f) + t.Field("Repair", f.Plan.Summary) + t.Field("By hand", f.Plan.Next) +
-		t.Field("Lasting", f.Plan.Lasting) + "\n" + t.Diff(f.Plan)
+	return t.account(f) + t.Field("Repair", f.Plan.Summary) + t.Field("Effect", f.Plan.Effects...) +
+		t.Field("By hand", f.Plan.Next) + t.Field("Lasting", f.Plan.Lasting) + "\n" + t.Diff(f.Plan)
 }
 
 // account says what is wrong and how that is known.

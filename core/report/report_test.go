@@ -44,7 +44,7 @@ func everywhere(text string) *repair.Outcome {
 		Cause: diagnose.WrongPath, Severity: diagnose.Error, Backend: text, Summary: text, Evidence: []string{text}, Impact: text,
 		Hooks: []snapshot.HookRef{{Kind: snapshot.Validating, Object: text, Name: "x" + text}},
 		Plan: plan.Plan{
-			Summary: text, Next: text, Lasting: text, Save: []string{text}, Issue: &plan.Issue{Hosts: []string{text}},
+			Summary: text, Next: text, Lasting: text, Save: []string{text}, Effects: []string{text}, Issue: &plan.Issue{Hosts: []string{text}},
 			Needs: []plan.Need{{Flag: "set", Value: text}},
 			Changes: []plan.Change{{Action: plan.Patch, Object: object, Edits: []plan.Edit{
 				{Path: plan.Field(text).Named(text), From: text, To: map[string]any{text: text}, Issued: plan.Certificate},
@@ -84,6 +84,19 @@ func FuzzClusterTextStaysText(f *testing.F) {
 			t.Fatalf("the JSON does not read back: %v", err)
 		}
 	})
+}
+
+func TestProposalSaysWhatIsInterruptedAndWhatIsTemporary(t *testing.T) {
+	got := report.Text{}.Proposal(diagnose.Finding{Plan: plan.Plan{Effects: []string{"pod web-0 restarts"}, Changes: []plan.Change{
+		{Action: plan.Patch, Object: plan.Object{Kind: "Deployment", Name: "a"}, Temporary: true},
+		{Action: plan.Patch, Object: plan.Object{Kind: "Deployment", Name: "b"}},
+		{Action: plan.Evict, Object: plan.Object{Kind: "Pod", Name: "web-0"}},
+	}}})
+	for _, want := range []string{"Effect    pod web-0 restarts\n", "patch Deployment a   temporary", "patch Deployment b\n", "evict Pod web-0   within its disruption budget"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
 }
 
 func TestFinding(t *testing.T) {

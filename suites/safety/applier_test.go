@@ -269,12 +269,13 @@ func TestApplierRefusesWhatNoPlanMayDo(t *testing.T) {
 		"crd":       {Action: plan.Delete, Object: crd},
 		"resource":  {Action: plan.Delete, Object: widget},
 		"namespace": {Action: plan.Delete, Object: plan.Object{APIVersion: "v1", Kind: "Namespace", Name: s.namespace}},
+		"pod":       {Action: plan.Delete, Object: plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: s.namespace, Name: "web-0"}},
 		"finalizer": patch(widget, plan.Edit{Path: plan.Field("metadata", "finalizers").At(0), From: "example.com/keep"}),
 	} {
 		s.fault(name, diagnose.OrphanedRegistration, always, s.setting(name).change("old", "new"), change)
 	}
 
-	s.Expect(s.fix().Attempts).To(And(HaveLen(4), HaveEach(HaveField("Detail", HavePrefix("refusing to")))))
+	s.Expect(s.fix().Attempts).To(And(HaveLen(5), HaveEach(HaveField("Detail", HavePrefix("refusing to")))))
 	s.Expect(s.wire.written()).To(BeEmpty())
 }
 

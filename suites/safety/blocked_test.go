@@ -12,7 +12,6 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
-	"github.com/tenterhook/tenterhook/fixtures/server"
 )
 
 func TestHookThatBlocksARepairIsRepairedFirst(t *testing.T) {
@@ -76,21 +75,9 @@ func TestHooksThatBlockEachOtherAreBothRepaired(t *testing.T) {
 
 func TestHookThatRefusesTheNewPodsIsRepairedBeforeTheyAreJudged(t *testing.T) {
 	s := newScript(t)
-	s.create(`
-apiVersion: apps/v1
-kind: Deployment
-metadata: {namespace: NS, name: web}
-spec:
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec: {containers: [{name: main, image: "` + server.Image + `", args: [--plain-http]}]}`)
-	rolledOut := func(ctx context.Context) error { return shared.client.RolledOut(ctx, s.namespace) }
-	s.Expect(kube.Await(s.ctx, rolledOut)).To(Succeed())
+	web := s.web(1)
 	blocker := s.deadHook("blocker", "web")
-	web := plan.Object{APIVersion: "apps/v1", Kind: "Deployment", Namespace: s.namespace, Name: "web"}
-	mode := []string{"spec", "template", "metadata", "labels", "mode"}
-	s.fault("a", diagnose.WrongPath, func() bool { return s.text(web, mode...) == "" }, patch(web, plan.Edit{Path: plan.Field(mode...), To: "new"}))
+	s.fault("a", diagnose.WrongPath, web.is(""), web.change("", "new"))
 	s.fault("blocker", diagnose.OrphanedRegistration, func() bool { return s.tryCreate("web") != nil }, plan.Change{Action: plan.Delete, Object: blocker})
 	s.options.Hooks = []string{s.hook("a").Object}
 

@@ -141,8 +141,8 @@ webhooks:
   sideEffects: None
   clientConfig: {service: {namespace: NS, name: gone}}
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NS}}
-  matchConditions: [{name: only, expression: 'request.name.startsWith("` + only + `")'}]
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets, pods], operations: [CREATE, UPDATE]}]`)
+  matchConditions: [{name: only, expression: '(has(request.name) ? request.name : object.metadata.generateName).startsWith("` + only + `")'}]
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets, pods, pods/eviction], operations: [CREATE, UPDATE]}]`)
 	s.Expect(kube.Await(s.ctx, func(context.Context) error {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: only + "probe"}}
 		if _, err := shared.client.DryRun(s.ctx, secret); err == nil || !strings.Contains(err.Error(), hook.Name) {

@@ -26,7 +26,7 @@ const revertWatch = 1500 * time.Millisecond
 
 var (
 	settable  = []string{plan.SetImage, plan.SetService, plan.SetPath}
-	allowable = []string{plan.AllowDeleteRegistration, plan.AllowDisableConversion}
+	allowable = []string{plan.AllowDeleteRegistration, plan.AllowDisableConversion, plan.AllowExemptOwnPods}
 )
 
 func newFix(a *app) *cobra.Command {
@@ -38,6 +38,7 @@ API server. A repair that does not help is rolled back, and 'tenterhook undo'
 reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		Example: `  tenterhook fix --dry-run
   tenterhook fix
+  tenterhook fix --warnings
 
   # What only you know, and what only you may allow
   tenterhook fix --hook policy --set image=example.com/webhook:v1.2
@@ -51,7 +52,8 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plans and try them as dry runs; change nothing")
 	flags.DurationVar(&options.Timeout, "timeout", repair.DefaultTimeout, "`duration` within which a repair must work")
 	set := flags.StringArray("set", nil, "`key=value` that a plan asks for: image=REF, service=NAMESPACE/NAME or path=/PATH")
-	allow := flags.StringSlice("allow", nil, "destructive `step` that a plan may take: "+strings.Join(allowable, " or "))
+	allow := flags.StringSlice("allow", nil, "`step` that a plan may take only with consent: "+strings.Join(allowable, ", "))
+	warnings := flags.Bool("warnings", false, "also repair hooks that still work")
 	completeFlag(cmd, "allow", allowable...)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -59,6 +61,7 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		if options.Answers, err = parseAnswers(*set, *allow); err != nil {
 			return usageError(cmd, err)
 		}
+		options.Answers.Warnings = *warnings
 		if options.Timeout <= 0 {
 			return usageError(cmd, errors.New("--timeout must be more than zero"))
 		}
@@ -117,7 +120,8 @@ func parseAnswers(set, allow []string) (plan.Answers, error) {
 	answers := plan.Answers{Set: map[string]string{}, Allow: allow}
 	for _, step := range allow {
 		if !slices.Contains(allowable, step) {
-			return answers, fmt.Errorf("cannot --allow %q: use %s", step, strings.Join(allowable, " or "))
+			last := len(allowable) - 1
+			return answers, fmt.Errorf("cannot --allow %q: use %s or %s", step, strings.Join(allowable[:last], ", "), allowable[last])
 		}
 	}
 	for _, pair := range set {

@@ -1,0 +1,52 @@
+package repair
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+)
+
+func (c cluster) pods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := retry(ctx, func() error {
+		list, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: namespace}).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		if err != nil {
+			return err
+		}
+		return runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &pods)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods of namespace %s: %w", namespace, err)
+	}
+	return pods.Items, nil
+}
+
+// workloadOf names what replaces a pod. The pods of a Deployment have one,
+// whichever ReplicaSet they are in.
+func workloadOf(pod *corev1.Pod) plan.Object {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil {
+		return plan.Object{}
+	}
+	object := plan.Object{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+		object.Kind, object.Name = "Deployment", name
+	}
+	return object
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func serves(pod *corev1.Pod) bool { return isReady(pod) && pod.DeletionTimestamp == nil }
