@@ -221,7 +221,6 @@ func (a *applier) change(ctx context.Context, j *job, change plan.Change) error 
 	if change.Action == plan.Delete {
 		return nil
 	}
-	defer a.reload(ctx, change.Object)
 	return a.adopt(e, stored, func(field) bool { return true })
 }
 

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -146,10 +147,6 @@ func (a *applier) liftExemptions(ctx context.Context, match func(exemption) bool
 		}
 		err := a.setCondition(lasting, e, nil)
 		if err == nil {
-			// The condition of a reload is for its own configuration, and does no harm if it lingers.
-			if from := configuration(e.Hook.Kind, e.Hook.Object); e.Object != from {
-				a.reload(lasting, from)
-			}
 			err = a.journal.update(func(r *record) {
 				r.Exemptions = slices.DeleteFunc(r.Exemptions, func(other exemption) bool { return other == e })
 			})
@@ -160,11 +157,18 @@ func (a *applier) liftExemptions(ctx context.Context, match func(exemption) bool
 	}
 }
 
-// leftovers removes every exemption on record, and fails if one remains.
+// leftovers tidies up all that is on record, even after an interrupt.
 func (a *applier) leftovers(ctx context.Context) error {
-	if ctx.Err() == nil {
-		a.liftExemptions(ctx, func(exemption) bool { return true })
-	}
+	ctx, cancel := outlast(ctx)
+	defer cancel()
+	// Handing back may itself need an exemption.
+	err := a.handBackAll(ctx)
+	return cmp.Or(a.endExemptions(ctx), err)
+}
+
+// endExemptions removes every exemption on record, and fails if one remains.
+func (a *applier) endExemptions(ctx context.Context) error {
+	a.liftExemptions(ctx, func(exemption) bool { return true })
 	if left := a.journal.exemptions(); len(left) > 0 {
 		return fmt.Errorf("temporary match condition %s is still on %s; run fix or undo again to remove it",
 			left[0].Condition, configuration(left[0].Hook.Kind, left[0].Hook.Object))

@@ -121,7 +121,7 @@ func (f *fixer) run(ctx context.Context) error {
 	closing := f.journal.update(func(r *record) {
 		r.Finished = !unfinished && !slices.ContainsFunc(r.Writes, func(e *entry) bool { return e.unsure })
 	})
-	if len(f.journal.entries()) > 0 {
+	if len(f.journal.entries())+f.journal.record.pending() > 0 {
 		f.outcome.Record = f.journal.path()
 	}
 	return cmp.Or(err, closing)
@@ -130,7 +130,7 @@ func (f *fixer) run(ctx context.Context) error {
 // resume tidies up after a fix that was killed, and lets its changes take
 // effect: a rollout that is half done would be taken for a new fault.
 func (f *fixer) resume(ctx context.Context) error {
-	if err := f.leftovers(ctx); err != nil {
+	if err := f.endExemptions(ctx); err != nil {
 		return err
 	}
 	var earlier job

@@ -103,7 +103,7 @@ func (j *journal) load() error {
 // that cannot be read is left as it is: it must not stand in a repair's way.
 func (j *journal) begin() {
 	id := j.record.Cluster
-	if j.load() != nil || j.record.Finished && len(j.record.Exemptions) == 0 {
+	if j.load() != nil || j.record.Finished && j.record.pending() == 0 {
 		j.number++
 		j.record = record{FormatVersion: recordFormat, Cluster: id, Started: time.Now().UTC().Truncate(time.Second)}
 	}
@@ -123,7 +123,7 @@ func readRecord(path string) (record, error) {
 		return r, fmt.Errorf("undo record %s has format %d; use the newer tenterhook that wrote it", path, r.FormatVersion)
 	case err != nil:
 		return r, fmt.Errorf("undo record %s is not the JSON that fix wrote: %w", path, err)
-	case r.FormatVersion < 1 || slices.ContainsFunc(r.Writes, malformed):
+	case r.FormatVersion < 1 || slices.ContainsFunc(r.Writes, malformed) || slices.Contains(r.HandBacks, nil):
 		return r, fmt.Errorf("undo record %s is not the JSON that fix wrote: a field is missing", path)
 	}
 	return r, nil
@@ -142,7 +142,7 @@ func (j *journal) update(change func(*record)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	change(&j.record)
-	if len(j.record.Writes)+len(j.record.Exemptions) > 0 {
+	if len(j.record.Writes)+j.record.pending() > 0 {
 		return writePrivate(j.path(), j.record)
 	}
 	if err := os.Remove(j.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {

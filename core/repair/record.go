@@ -26,7 +26,11 @@ type record struct {
 	Finished   bool        `json:"finished"`
 	Writes     []*entry    `json:"writes"`
 	Exemptions []exemption `json:"exemptions,omitempty"`
+	HandBacks  []*handBack `json:"handBacks,omitempty"`
 }
+
+// pending counts what the next run has to tidy up.
+func (r *record) pending() int { return len(r.Exemptions) + len(r.HandBacks) }
 
 type identity struct {
 	// UID is that of the kube-system namespace.
@@ -105,6 +109,10 @@ func isNudge(object plan.Object, edit plan.Edit) bool {
 func isSecret(object plan.Object) bool { return object.APIVersion == "v1" && object.Kind == "Secret" }
 
 func isWorkload(object plan.Object) bool { return object.Resource().Group == "apps" }
+
+func isAdmission(hook snapshot.HookRef) bool {
+	return hook.Kind == snapshot.Validating || hook.Kind == snapshot.Mutating
+}
 
 func isRegistration(object plan.Object) bool {
 	return slices.Contains([]snapshot.HookKind{snapshot.Mutating, snapshot.Validating, snapshot.Conversion, snapshot.Aggregated}, snapshot.HookKind(object.Kind))

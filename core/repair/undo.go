@@ -60,7 +60,7 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 	}
 	// The undo breaks these hooks again, and then they may block the rest of it.
 	ours := hooksOf(entries)
-	if err := a.leftovers(ctx); err != nil {
+	if err := a.endExemptions(ctx); err != nil {
 		return reversal, err
 	}
 	for _, change := range wayBack(entries) {
@@ -224,7 +224,7 @@ func (a *applier) takeBack(ctx context.Context, entries []*entry, ours []snapsho
 			}
 		}
 		var needed bool
-		_, err := a.write(ctx, &write{object: e.Object, ours: ours, want: func(live manifest) (manifest, error) {
+		_, err := a.write(ctx, &write{object: e.Object, ours: ours, former: e.Deleted, want: func(live manifest) (manifest, error) {
 			restored, err := e.reverse(live, strict)
 			needed = needed || !reflect.DeepEqual(live, restored)
 			return restored, err
@@ -234,9 +234,7 @@ func (a *applier) takeBack(ctx context.Context, entries []*entry, ours []snapsho
 			kept = append(kept, fmt.Sprintf("%s stays as the fix left it, because the API server will not take the old value back: %v", e.Object, errors.Unwrap(err)))
 		case err != nil:
 			return kept, err
-		case needed:
-			a.reload(ctx, e.Object)
-		case e.unsure:
+		case e.unsure && !needed:
 			continue
 		}
 		if err := a.journal.forget(e); err != nil {

@@ -62,7 +62,10 @@ type write struct {
 	announce func(live, expected manifest) error
 	// ours are the hooks that the write may be exempted from if they fail.
 	ours []snapshot.HookRef
+	// former is the deleted object that the write creates again, if any.
+	former manifest
 
+	owed []*handBack
 	// rehearsed is the object as the dry run would have stored it.
 	rehearsed manifest
 	passed    bool
@@ -89,12 +92,29 @@ func (e *blockedError) among(hooks []snapshot.HookRef) []snapshot.HookRef {
 	})
 }
 
-// write returns the object as it was stored.
+// write makes a write and its follow-ups, in one turn and under one exemption. It
+// returns the object as it was stored.
 func (a *applier) write(ctx context.Context, w *write) (stored manifest, err error) {
+	var written bool
 	err = a.insist(ctx, w.object, w.ours, func() (again bool, err error) {
-		stored, again, err = a.try(ctx, w)
-		return again, err
+		if !written {
+			if stored, again, err = a.try(ctx, w); err != nil {
+				return again, err
+			}
+			written = true
+		}
+		return a.tryHandBack(ctx, w.object)
 	})
+	switch {
+	case err != nil && written:
+		// The write stands, and the end of the run tries the rest again.
+		a.progress(fmt.Sprintf("could not hand back the fields of %s: %v", w.object, err))
+		return stored, nil
+	case err != nil && !w.unsure:
+		if failure := a.journal.settle(w.owed); failure != nil {
+			return nil, errors.Join(err, failure)
+		}
+	}
 	return stored, err
 }
 
@@ -106,7 +126,6 @@ func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapsho
 	defer turn.(*sync.Mutex).Unlock()
 
 	var exempted []string
-	var reloaded bool
 	defer func() {
 		if len(exempted) > 0 {
 			a.liftExemptions(ctx, func(e exemption) bool { return e.Object == bare(object) })
@@ -120,16 +139,10 @@ func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapsho
 		if blocked, ok := errors.AsType[*blockedError](err); ok {
 			// Once exempted, it is only a matter of the API server noticing.
 			hooks := blocked.among(ours)
-			switch again = len(hooks) > 0; {
-			case again && !slices.Contains(exempted, blocked.Hook):
+			if again = len(hooks) > 0; again && !slices.Contains(exempted, blocked.Hook) {
 				exempted, backoff = append(exempted, blocked.Hook), retries
 				if err := a.exempt(ctx, object, hooks, ours); err != nil {
 					return err
-				}
-			case again && backoff.Steps == 0 && !reloaded:
-				reloaded, backoff = true, retries
-				for _, hook := range hooks {
-					a.reload(ctx, configuration(hook.Kind, hook.Object))
 				}
 			}
 		}
@@ -156,6 +169,11 @@ func (a *applier) try(ctx context.Context, w *write) (stored manifest, again boo
 	}
 	if w.announce != nil {
 		if err := w.announce(live, w.rehearsed); err != nil {
+			return nil, false, err
+		}
+	}
+	if desired != nil {
+		if err := a.owe(w, live); err != nil {
 			return nil, false, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/repair"
 )
 
 // Diff writes a plan's changes, field by field. Certificates are summarised,
@@ -27,6 +28,7 @@ func (t Text) Diff(p plan.Plan) string {
 			out.WriteString("    " + Safe(edit.Path.String()) + "\n")
 			out.WriteString(t.edit(change, edit, p.Issue))
 		}
+		out.WriteString(t.followUps(change))
 	}
 	return out.String()
 }
@@ -40,6 +42,18 @@ func (t Text) manner(change plan.Change) string {
 		return "   " + t.Dim("within its disruption budget, one ready pod at a time")
 	}
 	return ""
+}
+
+func (t Text) followUps(change plan.Change) string {
+	n := repair.FollowUps(change)
+	if n == 0 {
+		return ""
+	}
+	line := "then " + Count(n, "write") + " to metadata.managedFields, to hand these fields back"
+	if n > 1 {
+		line += " and have the API server reload it"
+	}
+	return "    " + t.Dim(line) + "\n"
 }
 
 // edit writes the old and the new value. The certificates that a bundle keeps

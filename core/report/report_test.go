@@ -90,9 +90,12 @@ func TestProposalSaysWhatIsInterruptedAndWhatIsTemporary(t *testing.T) {
 	got := report.Text{}.Proposal(diagnose.Finding{Plan: plan.Plan{Effects: []string{"pod web-0 restarts"}, Changes: []plan.Change{
 		{Action: plan.Patch, Object: plan.Object{Kind: "Deployment", Name: "a"}, Temporary: true},
 		{Action: plan.Patch, Object: plan.Object{Kind: "Deployment", Name: "b"}},
+		{Action: plan.Patch, Object: plan.Object{Kind: "MutatingWebhookConfiguration", Name: "c"}},
 		{Action: plan.Evict, Object: plan.Object{Kind: "Pod", Name: "web-0"}},
 	}}})
-	for _, want := range []string{"Effect    pod web-0 restarts\n", "patch Deployment a   temporary", "patch Deployment b\n", "evict Pod web-0   within its disruption budget"} {
+	for _, want := range []string{"Effect    pod web-0 restarts\n", "patch Deployment a   temporary",
+		"patch Deployment b\n    then 1 write to metadata.managedFields",
+		"Configuration c\n    then 2 writes to metadata.managedFields", "evict Pod web-0   within its disruption budget"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)
 		}
@@ -167,6 +170,7 @@ func TestDiffSummarisesCertificatesAndHidesSecrets(t *testing.T) {
       + (empty)
     data
       + (not shown)
+    then 1 write to metadata.managedFields, to hand these fields back
   patch APIService v1.example.com
     spec.caBundle
       - (1 byte, no certificate)
@@ -178,6 +182,7 @@ func TestDiffSummarisesCertificatesAndHidesSecrets(t *testing.T) {
     spec.service.port
       - 443
       + 8443
+    then 1 write to metadata.managedFields, to hand these fields back
 `
 	digest := sha256.Sum256(ca.Cert.Raw)
 	want = strings.ReplaceAll(want, "DIGEST", hex.EncodeToString(digest[:4]))

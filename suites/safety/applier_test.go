@@ -211,7 +211,7 @@ func TestWriteIsRecordedFirstAndSurvivesAnUnrelatedChange(t *testing.T) {
 
 	outcome := s.fix()
 	s.Expect(outcome).To(ended(repair.Repaired))
-	s.Expect(s.wire.written()).To(HaveLen(2), "the first write carried no resourceVersion")
+	s.Expect(s.wire.changed()).To(HaveLen(2), "the first write carried no resourceVersion")
 	s.Expect(s.text(a.Object, "data", "other")).To(Equal("theirs"))
 	s.Expect(before).To(ConsistOf(outcome.Record))
 	s.Expect(os.Stat(outcome.Record)).To(HaveField("Mode()", os.FileMode(0o600)))

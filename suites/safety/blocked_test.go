@@ -3,6 +3,7 @@ package safety
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -36,7 +37,7 @@ func TestHookThatBlocksARepairIsRepairedFirst(t *testing.T) {
 	}
 	s.Expect(s.fix()).To(ended(repair.Repaired, repair.Repaired))
 	s.Expect(asked).To(HaveExactElements(diagnose.WrongPath, diagnose.OrphanedRegistration))
-	s.Expect(s.wire.written()).To(HaveExactElements(HavePrefix("DELETE"), HavePrefix("PATCH")))
+	s.Expect(s.wire.changed()).To(HaveExactElements(HavePrefix("DELETE"), HavePrefix("PATCH")))
 }
 
 func TestHookThatBlocksItsOwnRepairLetsOnlyThatWritePass(t *testing.T) {
@@ -46,7 +47,7 @@ func TestHookThatBlocksItsOwnRepairLetsOnlyThatWritePass(t *testing.T) {
 	s.Expect(err).NotTo(HaveOccurred())
 	var otherObject, otherUser error
 	s.wire.around = func(n int, send sender) (*http.Response, error) {
-		if n == 2 {
+		if strings.HasSuffix(s.wire.writes[n-1], "/configmaps/a") && otherUser == nil {
 			otherObject, otherUser = s.tryCreate("a-too"), other.Update(s.ctx, s.read(a.Object), func() error { return nil })
 		}
 		return send()
@@ -82,6 +83,6 @@ func TestHookThatRefusesTheNewPodsIsRepairedBeforeTheyAreJudged(t *testing.T) {
 	s.options.Hooks = []string{s.hook("a").Object}
 
 	s.Expect(s.fix()).To(ended(repair.Repaired, repair.Repaired))
-	s.Expect(s.wire.written()).To(HaveLen(2))
+	s.Expect(s.wire.changed()).To(HaveLen(2))
 	s.Expect(shared.client.Pods(s.ctx, s.namespace, labels.Everything())).To(ConsistOf(HaveField("Labels", HaveKey("mode"))))
 }

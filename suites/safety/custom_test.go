@@ -67,7 +67,7 @@ func TestStopgapIsIssuedWhereCertManagerIsOfNoUse(t *testing.T) {
 		)))
 		b.works()
 		b.undoTo(c.RESTConfig(), original)
-		return w.written()
+		return w.changed()
 	}
 
 	t.Run("no controller runs", func(t *testing.T) {

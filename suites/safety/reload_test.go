@@ -2,8 +2,8 @@ package safety
 
 import (
 	"net/http"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -20,27 +20,44 @@ import (
 func TestRepairThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 	s := newScript(t)
 	own := s.deadHook("a", "a")
-	const repaired = 2 // The generation that the plan makes.
+	stored := s.countStored(own)
 	timeout := plan.Edit{Path: plan.Field("webhooks").Named(s.hook("a").Name).Field("timeoutSeconds"), From: 10, To: 5}
-	s.fault("a", diagnose.CABundleStale, func() bool { return s.read(own).GetGeneration() <= repaired }, patch(own, timeout))
+	s.fault("a", diagnose.CABundleStale, func() bool { return stored.Load() <= 1 }, patch(own, timeout))
 
 	s.Expect(s.fix()).To(ended(repair.Repaired))
-	s.Expect(s.wire.written()).To(HaveLen(3))
-	s.Expect(s.conditions(own)).To(HaveLen(1))
+	s.Expect(stored.Load()).To(BeEquivalentTo(1 + repair.FollowUps(patch(own))))
+	s.Expect(s.wire.followUp).To(HaveExactElements(false, true, true))
 
 	s.Expect(s.undo()).To(HaveField("Done", true))
-	s.Expect(s.wire.written()).To(HaveLen(6))
+	s.Expect(stored.Load()).To(BeEquivalentTo(6))
+	s.Expect(s.wire.followUp[3:]).To(HaveExactElements(false, true, true))
 	s.Expect(s.conditions(own)).To(HaveLen(1))
+}
+
+// countStored counts the writes that gave an object a new resourceVersion. The API
+// server hears of no others.
+func (s *script) countStored(object plan.Object) *atomic.Int32 {
+	var stored atomic.Int32
+	s.wire.around = func(_ int, send sender) (*http.Response, error) {
+		before := s.read(object).GetResourceVersion()
+		response, err := send()
+		if s.read(object).GetResourceVersion() != before {
+			stored.Add(1)
+		}
+		return response, err
+	}
+	return &stored
 }
 
 func TestEndOfAnExemptionIsWrittenAgain(t *testing.T) {
 	s := newScript(t)
 	_, own := s.selfBlocked()
+	stored := s.countStored(own)
 
 	s.Expect(s.fix()).To(ended(repair.Repaired))
-	written := s.wire.written()
-	repaired := slices.IndexFunc(written, func(write string) bool { return strings.HasSuffix(write, "/configmaps/a") })
-	s.Expect(written[repaired+1:]).To(And(HaveLen(3), HaveEach(HaveSuffix("/"+own.Name))))
+	configuration, setting := HaveSuffix("/"+own.Name), HaveSuffix("/configmaps/a")
+	s.Expect(s.wire.written()[len(s.wire.writes)-4:]).To(HaveExactElements(setting, configuration, configuration, configuration))
+	s.Expect(stored.Load()).To(BeEquivalentTo(6))
 	s.Expect(s.conditions(own)).To(HaveLen(1))
 }
 
@@ -48,12 +65,13 @@ func TestExemptionThatTheAPIServerMissedIsWrittenAgain(t *testing.T) {
 	s := newScript(t)
 	a, own := s.selfBlocked()
 	blocked := s.tryCreate("a-probe")
-	const exempted = 2 // The generation that the exemption makes.
+	stored := s.countStored(own)
+	count := s.wire.around
 	s.wire.around = func(n int, send sender) (*http.Response, error) {
-		if strings.HasSuffix(s.wire.writes[n-1], "/configmaps/a") && s.read(own).GetGeneration() <= exempted {
+		if strings.HasSuffix(s.wire.writes[n-1], "/configmaps/a") && stored.Load() <= 1 {
 			return refuse(apierrors.NewInternalError(blocked))
 		}
-		return send()
+		return count(n, send)
 	}
 
 	s.Expect(s.fix()).To(ended(repair.Repaired))

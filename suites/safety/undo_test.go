@@ -67,14 +67,15 @@ func TestUndoRefusesAnotherCluster(t *testing.T) {
 	s.Expect(repair.Undo(s.ctx, other, options)).Error().To(MatchError(ContainSubstring("belongs to another cluster")))
 }
 
-// Exempting, writing and lifting the exemption make three writes of each change.
+// Exempting, writing and lifting the exemption make, with their follow-ups, eight
+// writes of each change.
 func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 	s := newScript(t)
 	a, b := s.setting("a1"), s.setting("a2")
 	own := s.deadHook("a", "a")
 	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"), b.change("old", "new"))
 
-	for n := 1; n <= 6; n++ {
+	for n := 1; n <= 16; n++ {
 		s.Expect(s.fix()).To(ended(repair.Repaired))
 		var killed bool
 		s.options.StateDir, killed = killAfter(s.ctx, t, n, shared.RESTConfig(), s.options.StateDir, func(ctx context.Context, config *rest.Config) {
@@ -85,6 +86,7 @@ func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 		s.Expect([]string{a.value(), b.value()}).To(HaveEach("old"))
 		s.Expect(s.conditions(own)).To(HaveLen(1))
 		s.Expect(records(s.options.StateDir)).To(BeEmpty())
+		s.Expect([]plan.Object{a.Object, b.Object, own}).To(HaveEach(WithTransform(s.managers, Not(ContainElement("tenterhook")))))
 	}
 }
 

@@ -29,10 +29,12 @@ type wire struct {
 	// around, if set, decides the fate of write n, counted from 1.
 	around func(n int, send sender) (*http.Response, error)
 
-	mu      sync.Mutex
-	writes  []string
-	dryRuns []string
-	cut     atomic.Bool
+	mu     sync.Mutex
+	writes []string
+	// followUp says of each write whether it holds nothing but managedFields.
+	followUp []bool
+	dryRuns  []string
+	cut      atomic.Bool
 }
 
 type sender func() (*http.Response, error)
@@ -79,6 +81,7 @@ func (w *wire) carry(next http.RoundTripper, r *http.Request) (*http.Response, e
 		return refuse(dead)
 	}
 	w.writes = append(w.writes, r.Method+" "+r.URL.Path)
+	w.followUp = append(w.followUp, onlyManagedFields(body))
 	if w.around == nil {
 		return send()
 	}
@@ -89,6 +92,27 @@ func (w *wire) written() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.writes)
+}
+
+// changed is written without the follow-ups.
+func (w *wire) changed() (writes []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, write := range w.writes {
+		if !w.followUp[i] {
+			writes = append(writes, write)
+		}
+	}
+	return writes
+}
+
+func onlyManagedFields(body []byte) bool {
+	var patch map[string]map[string]any
+	if json.Unmarshal(body, &patch) != nil {
+		return false
+	}
+	delete(patch["metadata"], "resourceVersion")
+	return len(patch) == 1 && len(patch["metadata"]) == 1 && patch["metadata"]["managedFields"] != nil
 }
 
 // refuse answers in the API server's place.
