@@ -30,7 +30,8 @@ func Fix(ctx context.Context, config *rest.Config, options FixOptions) (*repair.
 	if options.NoProbe && !options.DryRun {
 		return nil, errors.New("a repair cannot be verified without probes")
 	}
-	d := &diagnoser{config: config, options: options.Options, unusable: map[string]error{}}
+	options.Answers.Unusable = map[string]string{}
+	d := &diagnoser{config: config, options: options.Options}
 	return repair.Fix(ctx, config, repair.Options{Diagnose: d.diagnose, Avoid: d.avoid, Hooks: options.Hooks, Settings: options.Settings})
 }
 
@@ -50,11 +51,11 @@ type diagnoser struct {
 	// asked are the hooks of a narrowed fix. They are set by its first round,
 	// before any diagnoses run side by side.
 	asked []snapshot.HookRef
-	// unusable says, by name, why plans cannot count on a custom resource.
-	unusable map[string]error
 }
 
-func (d *diagnoser) avoid(object plan.Object, why error) { d.unusable[object.String()] = why }
+func (d *diagnoser) avoid(object plan.Object, why error) {
+	d.options.Answers.Unusable[object.String()] = why.Error()
+}
 
 func (d *diagnoser) diagnose(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error) {
 	options := d.options
@@ -72,7 +73,7 @@ func (d *diagnoser) diagnose(ctx context.Context, hooks []string, mustExist bool
 			}
 		}
 	}
-	result := d.run(snap, options.Answers)
+	result := diagnose.Run(snap, options.Answers)
 	switch {
 	case len(hooks) == 0:
 		return result, d.oneTaker(snap, result)
@@ -82,32 +83,10 @@ func (d *diagnoser) diagnose(ctx context.Context, hooks []string, mustExist bool
 	return result, nil
 }
 
-// run is [diagnose.Run], but where cert-manager has turned out to be of no use,
-// it plans as if that were not installed.
-func (d *diagnoser) run(snap *snapshot.Snapshot, answers plan.Answers) *diagnose.Result {
-	result := diagnose.Run(snap, answers)
-	if len(d.unusable) == 0 || !snap.Platform.CertManager {
-		return result
-	}
-	snap.Platform.CertManager = false
-	unaided := diagnose.Run(snap, answers)
-	snap.Platform.CertManager = true
-	for i := range result.Findings {
-		finding := &result.Findings[i]
-		for _, change := range finding.Plan.Changes {
-			if why := d.unusable[change.Object.String()]; why != nil {
-				finding.Plan = planFor(*finding, unaided)
-				finding.Evidence = append(finding.Evidence, why.Error())
-			}
-		}
-	}
-	return result
-}
-
 // withhold plans without answers for the hooks that were not asked for, and are
 // only here because they block a repair.
 func (d *diagnoser) withhold(snap *snapshot.Snapshot, result *diagnose.Result) {
-	unanswered := sync.OnceValue(func() *diagnose.Result { return d.run(snap, plan.Answers{}) })
+	unanswered := sync.OnceValue(func() *diagnose.Result { return diagnose.Run(snap, plan.Answers{Unusable: d.options.Answers.Unusable}) })
 	for i, finding := range result.Findings {
 		if !slices.ContainsFunc(finding.Hooks, func(hook snapshot.HookRef) bool { return slices.Contains(d.asked, hook) }) {
 			result.Findings[i].Plan = planFor(finding, unanswered())
@@ -120,9 +99,10 @@ func (d *diagnoser) withhold(snap *snapshot.Snapshot, result *diagnose.Result) {
 func (d *diagnoser) oneTaker(snap *snapshot.Snapshot, result *diagnose.Result) error {
 	answers := d.options.Answers
 	for _, key := range slices.Sorted(maps.Keys(answers.Set)) {
-		without := plan.Answers{Set: maps.Clone(answers.Set), Allow: answers.Allow}
+		without := answers
+		without.Set = maps.Clone(answers.Set)
 		delete(without.Set, key)
-		unanswered := d.run(snap, without)
+		unanswered := diagnose.Run(snap, without)
 		var takers []string
 		for _, finding := range result.Findings {
 			if !reflect.DeepEqual(finding.Plan, planFor(finding, unanswered)) {

@@ -48,7 +48,7 @@ func (t *trial) cure(ctx context.Context) error {
 	if len(flags) > 0 {
 		command := []string{"fix"}
 		for _, flag := range flags {
-			command = append(command, "--"+flag.Flag, flag.Value)
+			command = append(command, flag.Args()...)
 		}
 		t.result.Repair += " (only on " + strings.Join(command, " ") + ")"
 	}
@@ -108,13 +108,16 @@ func flagsOf(answers plan.Answers) []plan.Need {
 	for _, consent := range answers.Allow {
 		flags = append(flags, plan.Need{Flag: "allow", Value: consent})
 	}
+	if answers.Warnings {
+		flags = append(flags, plan.Need{Flag: "warnings"})
+	}
 	return flags
 }
 
 // question is a flag without the part that only a person knows.
 func question(flag plan.Need) string {
-	key, _, _ := strings.Cut(flag.Value, "=")
-	return "--" + flag.Flag + " " + key
+	flag.Value, _, _ = strings.Cut(flag.Value, "=")
+	return strings.Join(flag.Args(), " ")
 }
 
 // verified says in words what [scenarios.Stage.Verify] has checked.

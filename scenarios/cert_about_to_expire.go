@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
@@ -14,4 +15,5 @@ var CertAboutToExpire = Scenario{
 	Break: Inject(faults.CertExpiring),
 
 	Cause: diagnose.CertExpiring,
+	Cure:  Cure{Answers: plan.Answers{Warnings: true}},
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -36,25 +35,15 @@ func addNetIstio(s *Stage) error {
 	return err
 }
 
-func knativeResource(s *Stage) *unstructured.Unstructured {
-	app := s.Fixture.App
-	return kube.Named(schema.GroupVersionKind{Group: app.Group, Version: "v1beta1", Kind: "KnativeServing"}, app.Namespace, "knative-serving")
-}
-
-func overrideImages(s *Stage, owner *unstructured.Unstructured, webhookImage string) error {
-	return unstructured.SetNestedStringMap(owner.Object, map[string]string{
-		"webhook":                   webhookImage,
-		"net-istio-webhook/webhook": s.Cluster.Image(server.NetIstioImage),
-	}, "spec", "registry", "override")
-}
-
 // installByOperator leaves what the Knative operator would: Deployments owned by
 // a KnativeServing resource that lists their images.
 func installByOperator(ctx context.Context, s *Stage) error {
-	owner := knativeResource(s)
-	if err := overrideImages(s, owner, s.Fixture.Container().Image); err != nil {
-		return err
-	}
+	app := s.Fixture.App
+	owner := kube.Named(schema.GroupVersionKind{Group: app.Group, Version: "v1beta1", Kind: "KnativeServing"}, app.Namespace, "knative-serving")
+	owner.Object["spec"] = map[string]any{"registry": map[string]any{"override": map[string]any{
+		"webhook":                   s.Fixture.Container().Image,
+		"net-istio-webhook/webhook": s.Cluster.Image(server.NetIstioImage),
+	}}}
 	if err := s.Client.Create(ctx, s.Fixture.Namespace, s.Fixture.App.CRD(owner.GetKind(), "v1beta1")); err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ type Step func(context.Context, *Stage) error
 
 // Cure is what it takes to repair a scenario. The zero value is a plain fix.
 type Cure struct {
-	// Answers are the --set and --allow flags that fix must ask for, and be given.
+	// Answers are the --set, --allow and --warnings flags that fix must ask for, and be given.
 	Answers plan.Answers
 	// ByHand is what a person does where fix must change nothing.
 	ByHand Step

@@ -8,7 +8,8 @@ import (
 )
 
 // SwappedImageOnUpgrade is [SwappedWebhookImage] on a cluster where the webhook
-// once worked, so that an earlier ReplicaSet still holds the right image.
+// once worked, so that an earlier ReplicaSet still holds the right image. It was
+// installed from manifests, so no operator would put the wrong one back.
 var SwappedImageOnUpgrade = Scenario{
 	Name:    "swapped-image-on-upgrade",
 	Summary: "An upgrade puts a sibling's image in the webhook Deployment",
@@ -16,18 +17,12 @@ var SwappedImageOnUpgrade = Scenario{
 
 	Fixture: knativeServing("knative-serving-upgrade"),
 	Prepare: addNetIstio,
-	Install: installByOperator,
 	Break: func(ctx context.Context, s *Stage) error {
-		wrong := s.Cluster.Image(server.NetIstioImage)
-		owner := knativeResource(s)
-		if err := s.Client.Update(ctx, owner, func() error { return overrideImages(s, owner, wrong) }); err != nil {
-			return err
-		}
-		return s.editDeployment(ctx, func() { s.Fixture.Container().Image = wrong })
+		return s.editDeployment(ctx, func() { s.Fixture.Container().Image = s.Cluster.Image(server.NetIstioImage) })
 	},
 
 	Symptoms: []Symptom{netIstioAnswers},
 
 	Cause:    diagnose.SwappedImage,
-	Mentions: []string{"net-istio-webhook", "{image}", "spec.registry.override.webhook"},
+	Mentions: []string{"net-istio-webhook", "{image}"},
 }

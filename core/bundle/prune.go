@@ -51,6 +51,7 @@ func prune(snap *snapshot.Snapshot) {
 	for _, hook := range snap.Hooks {
 		omissions = append(omissions, labelsBut(&hook.Meta.Labels, installerLabels)...)
 	}
+	omissions = append(omissions, labelsBut(&snap.Installs, nil)...)
 	for name, n := range snap.Namespaces {
 		if len(n.Services)+len(n.Workloads)+len(n.Pods)+len(n.Secrets)+len(n.Issuances) == 0 {
 			omissions = append(omissions, func() func() {
@@ -116,6 +117,8 @@ func (p *pruner) services(n *snapshot.Namespace) []omission {
 		itemsBut(&n.Services, asked),
 		itemsBut(&n.Issuances, never),
 		itemsBut(&n.Policies, never),
+		itemsBut(&n.Budgets, never),
+		itemsBut(&n.Uses, never),
 	)
 }
 

@@ -34,7 +34,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	for _, n := range snap.Namespaces {
 		services += len(snapshot.Filter(n.Services, func(s *snapshot.Service) bool { return !s.Absent }))
 		secrets += len(snapshot.Filter(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent }))
-		workloads, pods, others = workloads+len(n.Workloads), pods+len(n.Pods), others+len(n.Issuances)+len(n.Policies)
+		workloads, pods, others = workloads+len(n.Workloads), pods+len(n.Pods), others+len(n.Issuances)+len(n.Policies)+len(n.Budgets)+len(n.Uses)
 		for _, pod := range n.Pods {
 			notices += len(pod.Notices)
 		}
@@ -53,7 +53,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	keep(secrets, "Secret", "names, names of keys, and whether each key is empty or fits a certificate")
 	keep(len(Certificates(snap)), "public certificate", "whole, with their subjects and host names")
 	keep(notices, "complaint", "Kubernetes' or Go's own words, picked out of events and logs")
-	keep(others, "other object", "the names in cert-manager Certificates, the ingress rules of NetworkPolicies")
+	keep(others, "other object", "the names in cert-manager Certificates, the ingress rules of NetworkPolicies, the names of neighbours that hold a repair back")
 	for _, finding := range diagnose.Run(snap, plan.Answers{}).Findings {
 		s.Found = append(s.Found, fmt.Sprintf("%s in %s", finding.Cause, finding.Backend))
 	}

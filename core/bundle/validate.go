@@ -157,6 +157,8 @@ func (v *validator) namespace(at *field.Path, n *snapshot.Namespace) {
 		return s.Name, unlessAbsent(s.Meta, s.Absent)
 	})
 	objects(v, n, at.Child("issuances"), n.Issuances, func(_ *field.Path, c *snapshot.Issuance) (string, snapshot.Meta) { return c.Name, c.Meta })
+	objects(v, n, at.Child("budgets"), n.Budgets, func(_ *field.Path, b *snapshot.Budget) (string, snapshot.Meta) { return b.Name, b.Meta })
+	eachOf(v, at.Child("uses"), n.Uses, maxObjects, func(*field.Path, *snapshot.Use) {})
 	objects(v, n, at.Child("policies"), n.Policies, func(_ *field.Path, p *snapshot.Policy) (string, snapshot.Meta) { return p.Name, p.Meta })
 }
 

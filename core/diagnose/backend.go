@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -68,7 +69,7 @@ func (q *inquiry) startingPod() *snapshot.Pod {
 // earlyEndpoint returns a pod that refuses connections, if all that do so have
 // just started and were taken for ready without a probe.
 func (q *inquiry) earlyEndpoint() *snapshot.Pod {
-	closed := each(snapshot.Filter(q.Answers, func(a backend.Answer) bool { return a.Outcome == snapshot.Closed }), func(a backend.Answer) *snapshot.Pod { return a.Pod })
+	closed := prose.Map(snapshot.Filter(q.Answers, func(a backend.Answer) bool { return a.Outcome == snapshot.Closed }), func(a backend.Answer) *snapshot.Pod { return a.Pod })
 	if len(closed) == 0 && q.Route() == snapshot.Closed && !q.CallPassed() {
 		closed = q.Endpoints
 	}
@@ -116,7 +117,7 @@ var backendDown = &Cause{
 	Title:       "The backend has no ready pod",
 	Explanation: "The workload is scaled to zero, or its pods crash, cannot be pulled, cannot be scheduled or are refused.",
 	Tell:        "kubectl get pods shows none of its pods ready, and describe says why.",
-	Repair:      "Scales a workload at zero to one. Anything else is the pod's own problem, which the finding names.",
+	Repair:      "Scales a workload at zero to one, unless it is parked, has an autoscaler or an owner, or its hooks fail open. Anything else is the pod's own problem, which the finding names.",
 	Symptoms: Weights{
 		symptom.NoEndpoints: 9, symptom.ConnectionRefused: 8, symptom.ConnectionClosed: 4, symptom.Timeout: 3,
 		symptom.NoRoute: 3, symptom.DiscoveryFailed: 9, symptom.CallFailed: 6,
@@ -154,7 +155,7 @@ func checkBackendDown(q *inquiry) *Finding {
 		_, waiting := q.Notice(symptom.SecretNotFound)
 		f.victim = waiting != nil
 		pod := q.Pods[0]
-		return f.repairedBy(byHand("mend the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))
+		return f.repairedBy(byHand("fix the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))
 	}
 	if len(q.Workloads) == 0 {
 		if !q.External() && !q.Namespace.Explored {
@@ -202,10 +203,10 @@ var notListening = &Cause{
 	check: func(q *inquiry) *Finding {
 		switch closed := q.HandshakeWith(snapshot.Closed); {
 		case closed != nil:
-			ports := each(closed.Pod.Handshakes, func(h snapshot.Handshake) int32 { return h.Port })
+			ports := prose.Map(closed.Pod.Handshakes, func(h snapshot.Handshake) int32 { return h.Port })
 			return found("%s runs, but serves the webhook on no port.", q.Subject()).
 				because("%s", describe(*closed)).
-				because("none of the ports %s serves a certificate for %s", list(ports), q.Host).
+				because("none of the ports %s serves a certificate for %s", prose.List(ports), q.Host).
 				repairedBy(q.withdraw("switch the webhook on in the program's settings"))
 		case q.Route() == snapshot.Closed && q.Served != nil && !q.CallPassed():
 			return found("%s serves the webhook on localhost only.", q.Subject()).

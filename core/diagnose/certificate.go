@@ -6,12 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
-const reissueRepair = "Has the certificate reissued, fills the caBundle and restarts the pods."
+const reissueRepair = "Has the certificate reissued, fills the caBundle and restarts the pods. Where others use its Secret, the workload gets one of its own."
 
 // leaf is the certificate to judge, or nil.
 func (q *inquiry) leaf() *x509.Certificate {
@@ -67,7 +68,7 @@ var certNameMismatch = &Cause{
 	Title:       "The certificate is for another name",
 	Explanation: "The API server verifies SERVICE.NAMESPACE.svc. The certificate was made for another namespace or release, or for the .cluster.local form alone.",
 	Tell:        "The right pods answer with the certificate from their own Secret, and its names lack SERVICE.NAMESPACE.svc.",
-	Repair:      reissueRepair + " A site's certificate is left alone, and the workload gets a Secret of its own.",
+	Repair:      reissueRepair,
 	Symptoms:    Weights{symptom.WrongName: 9, symptom.PeerRejectedCert: 8},
 	Clues:       []symptom.Clue{symptom.OtherNamespace, symptom.OwnName},
 	check: func(q *inquiry) *Finding {
@@ -78,12 +79,10 @@ var certNameMismatch = &Cause{
 		if q.ForHost(leaf) {
 			return nil
 		}
-		f := q.unfit(found("The certificate of %s is not valid for %s.", q.Subject(), q.Host).because("%s is %s", q.Origin, validFor(leaf)))
+		f := q.unfit(found("The certificate of %s is not valid for %s.", q.Subject(), q.Host).because("%s is %s", q.Origin, prose.ValidFor(leaf)))
 		// Replacing a certificate that is in use elsewhere would only move the fault.
 		switch s := q.Secret; {
 		case s == nil:
-		case s.Mount != nil && q.forSite(leaf) && q.SelfManager() == nil && q.Snapshot.Release == nil:
-			f.because("an Ingress may serve it too, so Secret %s is left as it is", s.Name).repairedBy(q.separate())
 		case s.Mount == nil && q.sibling(leaf) != nil:
 			f.because("it is that of %s", q.sibling(leaf)).
 				repairedBy(byHand("find out why %s reads Secret %s: check its image and its settings", q.Subject(), q.Secret.Name))
@@ -114,7 +113,7 @@ var certExpired = &Cause{
 		if !q.Snapshot.Taken.After(leaf.NotAfter) {
 			return nil
 		}
-		return q.unfit(found("The certificate of %s has expired.", q.Subject()).because("%s expired on %s", q.Origin, date(leaf.NotAfter)))
+		return q.unfit(found("The certificate of %s has expired.", q.Subject()).because("%s expired on %s", q.Origin, prose.Date(leaf.NotAfter)))
 	},
 }
 
@@ -134,7 +133,7 @@ var certNotYetValid = &Cause{
 			// Our own clock may be the one that is off.
 			if q.Snapshot.Taken.Before(cert.NotBefore) && !q.CallPassed() || cert == q.leaf() && q.CallError.Has(symptom.TooEarly) {
 				return q.unfit(found("The certificate of %s is not valid yet.", q.Subject()).
-					because("%s is valid from %s", q.Origin, date(cert.NotBefore)))
+					because("%s is valid from %s", q.Origin, prose.Date(cert.NotBefore)))
 			}
 		}
 		return nil
@@ -180,18 +179,27 @@ var certUnusable = &Cause{
 // tenth of their life, which is less than their renewers leave.
 const expiryNotice = 30 * 24 * time.Hour
 
+// overdueNotice is for a certificate that an operator renews. Some leave that until
+// the last day.
+const overdueNotice = 12 * time.Hour
+
 var certExpiring = &Cause{
 	ID: CertExpiring, Family: Certificate,
 	Title:       "The certificate is about to expire",
-	Explanation: "Less than a tenth of its life, and less than 30 days, is left, so whatever should renew it has not. This is a warning.",
+	Explanation: "Less than a tenth of its life, and less than 30 days, is left, so whatever should renew it has not. One that an operator keeps is given until its last 12 hours. This is a warning.",
 	Tell:        "openssl x509 -enddate gives a date that is near.",
-	Repair:      reissueRepair,
+	Repair:      "With --warnings, issues a new one. A provider's Secret is left to the provider.",
 	check: func(q *inquiry) *Finding {
 		if q.leaf() == nil {
 			return nil
 		}
+		notice := expiryNotice
+		if certificate := q.Certificate(); certificate != nil && q.Snapshot.Taken.Before(certificate.Renewal) ||
+			certificate == nil && q.Provider().Kind != backend.NoProvider {
+			notice = overdueNotice
+		}
 		expiring := func(c *x509.Certificate) bool {
-			return c.NotAfter.Sub(q.Snapshot.Taken) < min(expiryNotice, c.NotAfter.Sub(c.NotBefore)/10)
+			return c.NotAfter.Sub(q.Snapshot.Taken) < min(notice, c.NotAfter.Sub(c.NotBefore)/10)
 		}
 		f := found("The certificate of %s is about to expire.", q.Subject()).warningIf(true)
 		// A renewed CA with the same key may stand beside the old one.
@@ -199,11 +207,11 @@ var certExpiring = &Cause{
 		path := backend.SignaturePath(q.leaf(), q.Chain[1:], q.Hooks[0].CABundle.Certs)
 		switch {
 		case expiring(q.leaf()):
-			return f.because("%s expires on %s", q.Origin, date(q.leaf().NotAfter)).repairedBy(q.reissue())
+			return f.because("%s expires on %s", q.Origin, prose.Date(q.leaf().NotAfter)).repairedBy(q.reissue())
 		case len(path) > 1 && backend.SignaturePath(q.leaf(), q.Chain[1:], roots) == nil:
-			return f.because("its CA %s expires on %s", path[len(path)-1].Subject, date(path[len(path)-1].NotAfter)).repairedBy(q.reissue())
+			return f.because("its CA %s expires on %s", path[len(path)-1].Subject, prose.Date(path[len(path)-1].NotAfter)).repairedBy(q.reissue())
 		case q.Served != nil && expiring(q.Served[0]):
-			return f.because("the pods serve one that expires on %s, and have not loaded its successor", date(q.Served[0].NotAfter)).repairedBy(q.restart())
+			return f.because("the pods serve one that expires on %s, and have not loaded its successor", prose.Date(q.Served[0].NotAfter)).repairedBy(q.restart())
 		}
 		return nil
 	},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -60,21 +61,44 @@ type changes []plan.Change
 
 func (c *changes) write(action plan.Action, object plan.Object, edits ...plan.Edit) {
 	i := slices.IndexFunc(*c, func(other plan.Change) bool {
-		return other.Action == action && other.Object.String() == object.String()
+		return other.Action == action && !other.Temporary && other.Object.String() == object.String()
 	})
 	if i < 0 {
 		i, *c = len(*c), append(*c, plan.Change{Action: action, Object: object})
 	}
 	change := &(*c)[i]
 	for _, edit := range edits {
-		if !slices.ContainsFunc(change.Edits, func(e plan.Edit) bool { return e.Path.String() == edit.Path.String() }) {
+		if !c.edits(object, edit.Path) {
 			change.Edits = append(change.Edits, edit)
 		}
 	}
 }
 
+// edits reports whether a field is written already.
+func (c *changes) edits(object plan.Object, path plan.Path) bool {
+	return slices.ContainsFunc(*c, func(change plan.Change) bool {
+		return change.Object.String() == object.String() && slices.ContainsFunc(change.Edits, func(e plan.Edit) bool { return e.Path.String() == path.String() })
+	})
+}
+
 func (c *changes) patch(object plan.Object, edits ...plan.Edit) {
 	c.write(plan.Patch, object, edits...)
+}
+
+// patchForNow adds edits that last only until the backend's new pods are up.
+func (c *changes) patchForNow(object plan.Object, edits ...plan.Edit) {
+	*c = append(*c, plan.Change{Action: plan.Patch, Object: object, Edits: edits, Temporary: true})
+}
+
+// either is the first of some ways that the guard lets pass.
+func either(first plan.Plan, others ...plan.Plan) plan.Plan {
+	if first.Else != nil {
+		others = append([]plan.Plan{*first.Else}, others...)
+	}
+	if len(others) > 0 {
+		first.Else = new(either(others[0], others[1:]...))
+	}
+	return first
 }
 
 // replace is the edit of a field whose present value is known.
@@ -93,17 +117,12 @@ func encoded(certs snapshot.Certificates) any {
 	return base64.StdEncoding.EncodeToString(pki.Encode(certs...))
 }
 
-// unexpired drops the certificates that can no longer verify anything.
-func (q *inquiry) unexpired(certs snapshot.Certificates) snapshot.Certificates {
-	return snapshot.Filter(certs, func(c *x509.Certificate) bool { return q.Snapshot.Taken.Before(c.NotAfter) })
-}
-
 // extendBundle adds CAs to a hook's caBundle. Those that are there and still
 // valid stay, because other replicas may depend on them.
 func (q *inquiry) extendBundle(hook *snapshot.Hook, cas ...*x509.Certificate) plan.Edit {
 	edit := plan.Edit{
 		Path:   clientConfig(hook).Field("caBundle"),
-		To:     encoded(append(q.unexpired(hook.CABundle.Certs), cas...)),
+		To:     encoded(append(q.Unexpired(hook.CABundle.Certs), cas...)),
 		Unread: hook.CABundle.Stray,
 	}
 	if !edit.Unread {
@@ -124,40 +143,39 @@ func (q *inquiry) stamp(metadata plan.Path) plan.Edit {
 // roll applies edits to a workload and sees to it that its pods are replaced. With
 // no edits, it is a restart.
 func (q *inquiry) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
-	// The hook cannot admit its own new pods while the old ones are broken, or gone.
-	if !q.Working || !w.Rollout.Surges() || holdsNodePorts(&w.Template) {
-		q.exempt(c, w, q.blockers(w))
-	}
-	// A partition would keep a stamp from some pods, and race us for the others.
-	if len(edits) == 0 && w.Rollout != snapshot.Partitioned {
-		edits = append(edits, q.stamp(plan.Field("spec", "template")))
+	pods := q.Namespace.PodsOf(w)
+	// A restart by rollout writes the template, and takes no notice of a budget.
+	if len(edits) == 0 && (w.Owner != nil || !w.Rollout.Rolls() || q.Overdrawn(pods, w.MaxUnavailable) != nil) {
+		q.evict(c, w, pods)
+		return
 	}
 	// A new pod cannot start on a node while the old one holds its ports, or repels
 	// it. Another node may be free, but a broken pod is no loss.
-	if w.Rollout.Surges() && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !q.Working {
-		edits = append(edits, plan.Edit{Path: plan.Field("spec", "strategy", "rollingUpdate", "maxUnavailable"), Unread: true, To: 1})
+	crowded := w.Rollout.Surges() && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !q.Working
+	// The hook cannot admit its own new pods while the old ones are broken, or gone.
+	if !q.Working || !w.Rollout.Surges() || crowded {
+		q.exempt(c, w, q.blockers(w))
 	}
-	if len(edits) > 0 {
-		c.patch(workloadObject(w), edits...)
+	if crowded {
+		c.patchForNow(workloadObject(w), plan.Edit{Path: plan.Field("spec", "strategy", "rollingUpdate", "maxUnavailable"), Unread: true, To: 1})
 	}
-	stays := slices.Contains([]snapshot.Rollout{snapshot.OnDelete, snapshot.Partitioned, snapshot.Paused}, w.Rollout)
-	for _, pod := range q.Namespace.PodsOf(w) {
-		if stays || w.Rollout == snapshot.Ordered && !pod.Ready {
-			c.write(plan.Delete, objectOf("v1", "Pod", pod.Meta))
-		}
+	if len(edits) == 0 {
+		edits = append(edits, q.stamp(plan.Field("spec", "template")))
 	}
+	c.patch(workloadObject(w), edits...)
+	q.evict(c, w, snapshot.Filter(pods, func(pod *snapshot.Pod) bool {
+		return w.Rollout == snapshot.OnDelete || w.Rollout == snapshot.Ordered && !pod.Ready
+	}))
 }
 
-// sparingPods holds back a plan that would delete pods which serve well. They would
-// all stop at once, and an undo could not bring them back to their old certificate.
-func (q *inquiry) sparingPods(p plan.Plan) plan.Plan {
-	deleted := func(pod *snapshot.Pod) bool {
-		return slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Object == objectOf("v1", "Pod", pod.Meta) })
+// evict replaces some pods of a workload one at a time, those that are not ready first.
+func (q *inquiry) evict(c *changes, w *snapshot.Workload, pods []*snapshot.Pod) {
+	for _, ready := range []bool{false, true} {
+		for _, pod := range snapshot.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready == ready }) {
+			q.exempt(c, w, q.blockers(w))
+			c.write(plan.Evict, objectOf("v1", "Pod", pod.Meta))
+		}
 	}
-	if slices.ContainsFunc(q.Endpoints, deleted) {
-		return byHand("%s, one pod at a time: its pods are not replaced until they are deleted", p.Summary)
-	}
-	return p
 }
 
 // holdsNodePorts reports whether a pod keeps a port of its node that its
@@ -175,21 +193,28 @@ func holdsNodePorts(spec *snapshot.PodSpec) bool {
 
 // restart is the plan for pods that only need to load their Secret again.
 func (q *inquiry) restart() plan.Plan {
-	if len(q.Workloads) == 0 {
+	workloads := q.Mounters()
+	if len(workloads) == 0 {
 		return byHand("restart the pods behind Service %s", q.Name)
 	}
 	var c changes
-	for _, workload := range q.Workloads {
-		q.roll(&c, workload)
+	q.restartBad(&c, workloads)
+	if len(q.GoodPods()) > 0 {
+		return plan.Plan{Summary: "restart the bad pods of " + prose.List(workloads), Changes: c}
 	}
-	return plan.Plan{Summary: "restart " + list(q.Workloads), Changes: c}
+	return plan.Plan{Summary: "restart " + prose.List(workloads), Changes: c}
 }
 
-// needs holds a plan back until a person has allowed it.
-func (q *inquiry) needs(p *plan.Plan, consent string) {
-	need := plan.Need{Flag: "allow", Value: consent}
-	if !slices.Contains(q.answers.Allow, consent) && !slices.Contains(p.Needs, need) {
-		p.Needs = append(p.Needs, need)
+// restartBad restarts workloads, but for the replicas that serve well.
+func (q *inquiry) restartBad(c *changes, workloads []*snapshot.Workload) {
+	good := q.GoodPods()
+	for _, w := range workloads {
+		pods := q.Namespace.PodsOf(w)
+		if bad := snapshot.Filter(pods, func(p *snapshot.Pod) bool { return !slices.Contains(good, p) }); len(bad) < len(pods) {
+			q.evict(c, w, bad)
+		} else {
+			q.roll(c, w)
+		}
 	}
 }
 
@@ -215,7 +240,7 @@ func lasting(meta snapshot.Meta) string {
 
 func lastingFor(w *snapshot.Workload) string {
 	if w.Owner != nil {
-		return w.Owner.Kind + " " + w.Owner.Name + ", which owns " + w.String()
+		return w.Owner.String() + ", which owns " + w.String()
 	}
 	return lasting(w.Meta)
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"regexp"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
@@ -26,7 +27,7 @@ var storedVersionStranded = &Cause{
 			version = match[1]
 		}
 		return found("Some %s objects are stored in version %s, which their CRD no longer has.", hook.CRD.Kind, version).
-			because("%s has the versions %s", hook.Object, list(each(hook.CRD.Versions, func(v snapshot.CRDVersion) string { return v.Name }))).
+			because("%s has the versions %s", hook.Object, prose.List(prose.Map(hook.CRD.Versions, func(v snapshot.CRDVersion) string { return v.Name }))).
 			breaking(hooks).
 			repairedBy(byHand("put version %s back into %s, with its schema; rewrite every object (kubectl get %s -A -o json | kubectl replace -f -); then drop it",
 				version, hook.Object, hook.Object))
@@ -47,7 +48,7 @@ var conversionRejected = &Cause{
 		}
 		crd, request := hooks[0].CRD, hooks[0].Probes.Call.Request
 		return found("%s is reached, and refuses to convert stored %s objects.", q.Subject(), crd.Kind).
-			because("objects may be stored in %s", list(crd.StoredVersions)).
+			because("objects may be stored in %s", prose.List(crd.StoredVersions)).
 			breaking(hooks).
 			repairedBy(byHand("read its reason with kubectl get %s.%s.%s -A; then run a release that converts these objects, or correct them in their stored version",
 				crd.Plural, request.Version, crd.Group))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -15,7 +16,7 @@ var selfDeadlock = &Cause{
 	Title:       "The hook blocks its own backend",
 	Explanation: "A fail-closed hook covers its own pods, or the kube-root-ca.crt ConfigMap that they mount. Once no pod is left to admit them, none can start.",
 	Tell:        "kubectl describe on the ReplicaSet shows FailedCreate with the hook's own name, or the pod waits for kube-root-ca.crt.",
-	Repair:      "Adds a match condition that exempts only the backend's own objects, by namespace, name and the controller that creates them, then wakes that controller.",
+	Repair:      "Adds a match condition that exempts only the backend's own objects, by namespace, name and the controller that creates them, then wakes that controller. The condition is removed once the pods are up, unless --allow exempt-own-pods keeps it.",
 	Symptoms:    Weights{symptom.NoEndpoints: 5, symptom.ConnectionRefused: 4, symptom.RootCAMissing: 9},
 	Clues:       []symptom.Clue{symptom.OwnPods},
 	check:       checkDeadlock,
@@ -72,11 +73,11 @@ func namespaceOf(w *snapshot.Workload) plan.Object {
 func exemptionPlan(c changes, w *snapshot.Workload, hooks []*snapshot.Hook) plan.Plan {
 	where := lasting(hooks[0].Meta)
 	if where == "" {
-		where = "the manifest of " + registrations(hooks)
+		where = "the manifest of " + prose.Registrations(hooks)
 	}
 	return plan.Plan{
 		Summary: "exempt the objects of " + w.String() + " from its hook, and have them created again",
-		Changes: c, Lasting: where + ": leave namespace " + w.Namespace + " out of the namespaceSelector",
+		Changes: c, Lasting: where + ": leave namespace " + w.Namespace + " out of the namespaceSelector; until then, --allow exempt-own-pods keeps the exemption",
 	}
 }
 

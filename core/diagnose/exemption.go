@@ -102,7 +102,8 @@ func (q *inquiry) blockers(w *snapshot.Workload) []*snapshot.Hook {
 }
 
 // exempt adds to each hook a match condition that lets the workload's own objects
-// pass. It rests on who writes them, never on a label that anyone could set.
+// pass. It rests on who writes them, never on a label that anyone could set. It
+// ends when the pods are up, unless a person wants it kept.
 func (q *inquiry) exempt(c *changes, w *snapshot.Workload, hooks []*snapshot.Hook) {
 	kind, owner := strings.ToLower(w.Kind), "^"+strings.ReplaceAll(w.Name, ".", "[.]")
 	switch w.Kind {
@@ -117,7 +118,8 @@ func (q *inquiry) exempt(c *changes, w *snapshot.Workload, hooks []*snapshot.Hoo
 	name = strings.TrimRight(name[:min(len(name), 63)], "-.")
 
 	for _, hook := range hooks {
-		if slices.Contains(hook.Admission.MatchConditions, name) {
+		path := plan.Field("webhooks").Named(hook.Name).Field("matchConditions").Named(name)
+		if slices.Contains(hook.Admission.MatchConditions, name) || c.edits(hookObject(hook), path) {
 			continue
 		}
 		var clauses []string
@@ -132,9 +134,11 @@ func (q *inquiry) exempt(c *changes, w *snapshot.Workload, hooks []*snapshot.Hoo
 			}
 		}
 		expression := fmt.Sprintf(`!(has(request.namespace) && request.namespace == %q && (%s))`, w.Namespace, strings.Join(clauses, " || "))
-		c.patch(hookObject(hook), plan.Edit{
-			Path: plan.Field("webhooks").Named(hook.Name).Field("matchConditions").Named(name),
-			To:   map[string]any{"name": name, "expression": expression},
-		})
+		edit := plan.Edit{Path: path, To: map[string]any{"name": name, "expression": expression}}
+		if slices.Contains(q.answers.Allow, plan.AllowExemptOwnPods) {
+			c.patch(hookObject(hook), edit)
+		} else {
+			c.patchForNow(hookObject(hook), edit)
+		}
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -15,7 +13,7 @@ import (
 )
 
 const (
-	kubeletPort = 10250
+	kubeletPort = backend.KubeletPort
 	// firstFreePort follows the ports that Kubernetes' own components take.
 	firstFreePort = 10261
 )
@@ -46,7 +44,7 @@ var kubeletPortClash = &Cause{
 			f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: pod}))
 		}
 		if pod, port := q.rightPort(); pod != nil {
-			return f.because("port %d serves the webhook's certificate", port).repairedBy(q.retarget(port))
+			return f.because("port %d serves the webhook's certificate", port).repairedBy(q.reach(pod, port, q.retarget(port)))
 		}
 		return f.repairedBy(q.vacateKubeletPort(q.Namespace.WorkloadOf(pod)))
 	},
@@ -59,7 +57,7 @@ func (q *inquiry) vacateKubeletPort(w *snapshot.Workload) plan.Plan {
 	if w != nil {
 		for _, container := range w.Template.Containers {
 			listens = listens || slices.ContainsFunc(container.Listeners, func(l snapshot.Listener) bool { return l.Port == kubeletPort })
-			edits = append(edits, movePort(&container, kubeletPort, port)...)
+			edits = append(edits, movePort(&w.Template, &container, kubeletPort, port)...)
 		}
 	}
 	if !listens {
@@ -69,7 +67,7 @@ func (q *inquiry) vacateKubeletPort(w *snapshot.Workload) plan.Plan {
 	q.roll(&c, w, edits...)
 	for _, service := range q.Namespace.Services {
 		for i, servicePort := range service.Ports {
-			if service.Selects(w.PodLabels) && servicePort.TargetPort == intstr.FromInt32(kubeletPort) {
+			if service.Selects(w.PodLabels) && w.Template.Target(servicePort.TargetPort) == kubeletPort {
 				c.patch(serviceObject(service), targetEdit(service, i, port))
 			}
 		}
@@ -103,8 +101,10 @@ func (q *inquiry) freePort(w *snapshot.Workload) int32 {
 	}
 }
 
-// movePort edits every place where a container names a port by number.
-func movePort(container *snapshot.Container, from, to int32) []plan.Edit {
+// movePort edits every place where a container refers to a port. The new one gets no
+// name: an installer merges ports by number, so its next apply brings the old one back
+// beside it, and two of one name are invalid.
+func movePort(spec *snapshot.PodSpec, container *snapshot.Container, from, to int32) []plan.Edit {
 	var edits []plan.Edit
 	at := containerPath(container)
 	for _, listener := range container.Listeners {
@@ -120,14 +120,17 @@ func movePort(container *snapshot.Container, from, to int32) []plan.Edit {
 	for i, port := range container.Ports {
 		if port.ContainerPort == from {
 			edits = append(edits, replace(at.Field("ports").At(i).Field("containerPort"), from, to))
+			if port.Name != "" {
+				edits = append(edits, replace(at.Field("ports").At(i).Field("name"), port.Name, nil))
+			}
 		}
 		if port.HostPort == from {
 			edits = append(edits, replace(at.Field("ports").At(i).Field("hostPort"), from, to))
 		}
 	}
 	for _, check := range container.Checks {
-		if check.Port == intstr.FromInt32(from) {
-			edits = append(edits, replace(at.Field(check.Probe, check.Handler, "port"), from, to))
+		if spec.Target(check.Port) == from {
+			edits = append(edits, replace(at.Field(check.Probe, check.Handler, "port"), check.Port, to))
 		}
 	}
 	return edits

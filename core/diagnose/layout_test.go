@@ -71,7 +71,7 @@ var layoutCases = []ruleCase{
 	},
 	{
 		name: "a CA under the conventional keys is not overwritten", cause: diagnose.CertExpired,
-		writes: []string{caBundle, "patch Secret shop/gate-id data.server.crt data.server.key data.ca.crt", restart},
+		writes: []string{caBundle, "patch Secret shop/gate-id data.server.crt data.server.key", restart},
 		spoil: func(in *install) {
 			lives(-2*day, -day)(in)
 			in.secret.Data = map[string][]byte{"tls.crt": in.ca.CertPEM, "tls.key": in.ca.KeyPEM, "server.crt": in.leaf.CertPEM, "server.key": in.leaf.KeyPEM}
@@ -107,7 +107,7 @@ var layoutCases = []ruleCase{
 		name: "a wrong port with the right certificate loses its connections", cause: diagnose.TargetPortMismatch,
 		writes: []string{"patch Service shop/gate spec.ports[0].targetPort", restart},
 		spoil: func(in *install) {
-			in.deployment.Spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "webhook", ContainerPort: 9443}}
+			in.deployment.Spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "webhook", ContainerPort: 9443}, {Name: "metrics", ContainerPort: 8443}}
 			in.handshakes = append(in.handshakes, snapshot.Handshake{Port: 9443, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain})
 			in.probes.Review.Outcome = snapshot.NoSuchPath
 		},

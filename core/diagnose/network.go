@@ -5,6 +5,7 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
@@ -95,7 +96,7 @@ var networkPolicy = &Cause{
 		if len(policies) == 0 || slices.ContainsFunc(policies, func(p *snapshot.Policy) bool { return slices.ContainsFunc(p.Ingress, open) }) {
 			return nil
 		}
-		names := list(each(policies, func(p *snapshot.Policy) string { return p.Name }))
+		names := prose.List(prose.Map(policies, func(p *snapshot.Policy) string { return p.Name }))
 		return q.describeRoute(found("NetworkPolicy %s keeps the API server from %s.", names, q.Subject())).
 			because("it selects pod %s, and no rule opens port %d to every address", pod.Name, q.Target(pod)).
 			repairedBy(byHand("add an ingress rule for TCP port %d, from the control plane's addresses, to NetworkPolicy %s in %s",

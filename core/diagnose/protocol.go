@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -98,14 +99,14 @@ func checkPath(q *inquiry) *Finding {
 	if len(hooks) == 0 {
 		return nil
 	}
-	paths := sortedSet(each(hooks, func(h *snapshot.Hook) string { return fmt.Sprintf("%q", h.Path) }))
-	f := describeReviews(found("%s does not serve the path %s.", q.Subject(), list(paths)), hooks)
+	paths := prose.Set(prose.Map(hooks, func(h *snapshot.Hook) string { return fmt.Sprintf("%q", h.Path) }))
+	f := describeReviews(found("%s does not serve the path %s.", q.Subject(), prose.List(paths)), hooks)
 	path := q.answers.Set[plan.SetPath]
 	switch {
 	case len(paths) > 1:
 		return f.repairedBy(byHand("correct each path in turn: tenterhook fix --hook %s --set path=PATH", hooks[0].Name))
 	case path == "":
-		return f.repairedBy(ask(plan.SetPath, "PATH", "set the path of %s to the one that the program serves", registrations(hooks)))
+		return f.repairedBy(ask(plan.SetPath, "PATH", "set the path of %s to the one that the program serves", prose.Registrations(hooks)))
 	}
 	var c changes
 	for _, hook := range hooks {
@@ -115,7 +116,7 @@ func checkPath(q *inquiry) *Finding {
 		}
 		c.patch(hookObject(hook), edit)
 	}
-	return f.repairedBy(plan.Plan{Summary: "set the path of " + registrations(hooks) + " to " + path, Changes: c, Lasting: lasting(hooks[0].Meta)})
+	return f.repairedBy(plan.Plan{Summary: "set the path of " + prose.Registrations(hooks) + " to " + path, Changes: c, Lasting: lasting(hooks[0].Meta), Requested: true})
 }
 
 // describeReviews narrows a finding to some hooks, and adds what their reviews got.

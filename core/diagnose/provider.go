@@ -1,20 +1,16 @@
 package diagnose
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // Before a certificate is called missing, or replaced, it matters who provides it.
-
-func wantsOpenShiftCA(hook *snapshot.Hook) bool {
-	return cmp.Or(hook.Meta.Annotations[snapshot.OpenShiftInject], hook.Meta.Annotations[snapshot.OpenShiftInjectAlpha]) == "true"
-}
 
 // strayIssuance is the Certificate that was meant to fill the absent store, and
 // fills a Secret that nothing uses; or nil.
@@ -59,8 +55,7 @@ func (q *inquiry) uninjected() []*snapshot.Hook {
 		return nil
 	}
 	return snapshot.Filter(q.Distrusting, func(h *snapshot.Hook) bool {
-		asks := h.Meta.Annotations
-		return whole(q.Hooks, h) && !backend.Injected(h) && cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret], asks[snapshot.InjectAPIServerCA]) == ""
+		return whole(q.Hooks, h) && !backend.Injected(h) && h.Applier == "" && !backend.AsksForInjection(h)
 	})
 }
 
@@ -88,8 +83,8 @@ func (q *inquiry) describeProvider(f *Finding) *Finding {
 	switch {
 	case q.OpenShiftSecret() == q.Secret.Name && !q.Snapshot.Platform.OpenShift:
 		f.because("Service %s asks for it with the OpenShift annotation %s, which nothing here acts on", q.Service.Name, snapshot.OpenShiftSecret)
-		if hooks := snapshot.Filter(q.Hooks, wantsOpenShiftCA); len(hooks) > 0 {
-			f.because("the caBundle of %s waits likewise on %s", registrations(hooks), snapshot.OpenShiftInject)
+		if hooks := snapshot.Filter(q.Hooks, backend.AsksOpenShift); len(hooks) > 0 {
+			f.because("the caBundle of %s waits likewise on %s", prose.Registrations(hooks), snapshot.OpenShiftInject)
 		}
 	case q.OpenShiftSecret() == q.Secret.Name:
 		f.because("OpenShift's service CA should fill it, for Service %s", q.Service.Name)
@@ -101,10 +96,12 @@ func (q *inquiry) describeProvider(f *Finding) *Finding {
 		f.because("Certificate %s is for this Service, but fills Secret %s", stray.Name, stray.Secret)
 	case keeper != nil:
 		f.because("%s keeps its own certificate there", keeper)
+	case q.Secret.Owner != nil:
+		f.because("it belongs to %s", q.Secret.Owner)
 	case job != nil:
 		f.because("%s makes it, once", job)
 	case len(annotated) > 0 && !q.Snapshot.Platform.CertManager:
-		f.because("%s expects cert-manager, which is not installed", registrations(annotated))
+		f.because("%s expects cert-manager, which is not installed", prose.Registrations(annotated))
 	}
 	return f
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -15,7 +16,7 @@ var wrongServiceRef = &Cause{
 	Title:       "The hook names a Service that lives elsewhere",
 	Explanation: "The registration hard-codes a namespace or a name, and the product was installed under another. CRDs are prone to it, because Helm does not template them.",
 	Tell:        "kubectl get services -A shows a Service of that name, or of the same release, in another place.",
-	Repair:      "Points the hooks at the one Service of the same product whose certificate verifies against their caBundle. With no caBundle to check, it needs --set service=NAMESPACE/NAME.",
+	Repair:      "Points the hooks at the one Service of the same product whose certificate verifies against their caBundle. With no caBundle to check, or in another namespace with no mark of the same release, it needs --set service=NAMESPACE/NAME.",
 	Symptoms:    Weights{symptom.ServiceNotFound: 7, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.Conversion, symptom.FreshInstall},
 	check:       checkServiceRef,
@@ -55,21 +56,23 @@ func checkServiceRef(q *inquiry) *Finding {
 	switch {
 	case chosen != nil:
 		ref, _ := q.tryService(chosen)
-		return f.repairedBy(q.repoint(ref))
+		p := q.repoint(ref)
+		p.Requested = true
+		return f.repairedBy(p)
 	case len(proven) == 1:
 		f.Summary = strings.Replace(f.Summary, "elsewhere", "Service "+proven[0].String(), 1)
 		return f.repairedBy(q.repoint(proven[0]))
 	case len(proven) == 0 && len(likely) == 1:
 		return f.repairedBy(ask(plan.SetService, likely[0].String(),
-			"point %s at Service %s, if that is the right one: it will be sent their objects", registrations(q.Hooks), likely[0]))
+			"point %s at Service %s, if that is the right one: it will be sent their objects", prose.Registrations(q.Hooks), likely[0]))
 	}
-	return f.repairedBy(ask(plan.SetService, "NAMESPACE/NAME", "point %s at the right Service", registrations(q.Hooks)))
+	return f.repairedBy(ask(plan.SetService, "NAMESPACE/NAME", "point %s at the right Service", prose.Registrations(q.Hooks)))
 }
 
 // inquireAt is the inquiry that the hooks would give if they called another Service.
 func (q *inquiry) inquireAt(ref snapshot.ServiceRef) *inquiry {
 	backend := q.Snapshot.BackendAt(ref)
-	backend.Hooks = each(q.Hooks, func(h *snapshot.Hook) *snapshot.Hook {
+	backend.Hooks = prose.Map(q.Hooks, func(h *snapshot.Hook) *snapshot.Hook {
 		unprobed := *h
 		unprobed.Probes = snapshot.HookProbes{}
 		return &unprobed
@@ -125,7 +128,7 @@ func (q *inquiry) repoint(to snapshot.ServiceRef) plan.Plan {
 			}
 		}
 	}
-	return plan.Plan{Summary: "point " + registrations(q.Hooks) + " at Service " + to.String(), Changes: c, Lasting: lasting(q.Hooks[0].Meta)}
+	return plan.Plan{Summary: "point " + prose.Registrations(q.Hooks) + " at Service " + to.String(), Changes: c, Lasting: lasting(q.Hooks[0].Meta)}
 }
 
 func (q *inquiry) vacancy() string {
@@ -174,7 +177,6 @@ func (q *inquiry) withdraw(instead string) plan.Plan {
 			conversion := plan.Field("spec", "conversion")
 			c.patch(object, replace(conversion.Field("strategy"), "Webhook", "None"), plan.Edit{Path: conversion.Field("webhook"), Unread: true})
 			p.Save, unconverted = append(p.Save, hook.Object), append(unconverted, hook)
-			q.needs(&p, plan.AllowDisableConversion)
 		case !whole(q.Hooks, hook):
 			c.patch(object, plan.Edit{Path: plan.Field("webhooks").Named(hook.Name), Unread: true})
 			removed = append(removed, hook)
@@ -185,11 +187,10 @@ func (q *inquiry) withdraw(instead string) plan.Plan {
 	}
 	var parts []string
 	if len(removed) > 0 {
-		q.needs(&p, plan.AllowDeleteRegistration)
-		parts = append(parts, "remove the registration of "+list(each(removed, func(h *snapshot.Hook) string { return h.Name })))
+		parts = append(parts, "remove the registration of "+prose.HookNames(removed))
 	}
 	if len(unconverted) > 0 {
-		parts = append(parts, "save the objects of "+registrations(unconverted)+" and turn conversion off")
+		parts = append(parts, "save the objects of "+prose.Registrations(unconverted)+" and turn conversion off")
 	}
 	p.Summary, p.Changes = strings.Join(parts, ", and "), c
 	return p

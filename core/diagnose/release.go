@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
@@ -125,7 +126,7 @@ func (f *Finding) at(source *snapshot.Source) *Finding {
 
 // briefly names the hooks' object, or counts them: a finding lists them anyway.
 func briefly(hooks []*snapshot.Hook) string {
-	objects := sortedSet(each(hooks, func(h *snapshot.Hook) string { return h.Object }))
+	objects := prose.Set(prose.Map(hooks, func(h *snapshot.Hook) string { return h.Object }))
 	if len(objects) == 1 {
 		return objects[0]
 	}

@@ -6,7 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 const replaceCertificate = "ship a new serving certificate for %s, or have one issued at install time"
@@ -103,7 +105,7 @@ func (q forecast) explainAbsence(f *Finding) bool {
 	minters := q.census.minters[s.Namespace]
 	for _, w := range minters[:min(len(minters), 3)] {
 		if !slices.Contains(w.Template.Mentions, s.Name) {
-			f.because("%s names Secret %s instead", w, list(w.Template.Mentions))
+			f.because("%s names Secret %s instead", w, prose.List(w.Template.Mentions))
 		}
 	}
 	return false
@@ -169,8 +171,7 @@ func (q forecast) unwrittenKey() *Finding {
 		return nil
 	case q.Certificate() != nil:
 		provider = "cert-manager"
-		written = append(written, corev1.ServiceAccountRootCAKey,
-			"tls-combined.pem", "key.der", "keystore.jks", "keystore.p12", "truststore.jks", "truststore.p12")
+		written = backend.ProviderKeys
 	case !q.Snapshot.Platform.OpenShift || q.requester() == nil:
 		return nil
 	}
@@ -178,8 +179,8 @@ func (q forecast) unwrittenKey() *Finding {
 	if len(unwritten) == 0 {
 		return nil
 	}
-	return found("%s mounts key %s of Secret %s, which %s does not write.", q.Subject(), list(unwritten), s.Name, provider).at(q.Workloads[0].Source).
-		because("volume %s asks for %s", s.Mount.Volume, list(s.Mount.Keys)).warningIf(s.Mount.Optional).
+	return found("%s mounts key %s of Secret %s, which %s does not write.", q.Subject(), prose.List(unwritten), s.Name, provider).at(q.Workloads[0].Source).
+		because("volume %s asks for %s", s.Mount.Volume, prose.List(s.Mount.Keys)).warningIf(s.Mount.Optional).
 		repairedBy(byHand("take the keys tls.crt and tls.key in volume %s, with the paths that the program reads", s.Mount.Volume))
 }
 
@@ -195,7 +196,7 @@ func (q forecast) certificateNames() *Finding {
 		if len(issuance.DNSNames) == 0 {
 			f.because("Certificate %s has no dnsNames, and the API server ignores a commonName", issuance.Name)
 		} else {
-			f.because("Certificate %s is for %s", issuance.Name, list(issuance.DNSNames))
+			f.because("Certificate %s is for %s", issuance.Name, prose.List(issuance.DNSNames))
 		}
 		return f.at(issuance.Source).repairedBy(byHand("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
 	}
@@ -207,7 +208,7 @@ func (q forecast) certificateNames() *Finding {
 	}
 	if job := q.Job(); job != nil && q.Chain == nil {
 		if hosts := q.Snapshot.Release.Hosts[job.Namespace+"/"+job.Name]; hosts != nil && !q.ForHost(&x509.Certificate{DNSNames: hosts}) {
-			return f.at(job.Source).because("%s makes Secret %s for %s", job, q.Secret.Name, list(hosts)).
+			return f.at(job.Source).because("%s makes Secret %s for %s", job, q.Secret.Name, prose.List(hosts)).
 				repairedBy(byHand("add %s to the hosts in the arguments of %s", q.Host, job))
 		}
 	}

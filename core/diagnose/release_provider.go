@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
@@ -148,13 +149,13 @@ func (q forecast) storeProspect() prospect {
 	if q.overwritten() {
 		return surely
 	}
-	return q.best(q.fills, append(each(q.Hooks, func(h *snapshot.Hook) string { return h.Object }), q.Secret.Name)...)
+	return q.best(q.fills, append(prose.Map(q.Hooks, func(h *snapshot.Hook) string { return h.Object }), q.Secret.Name)...)
 }
 
 // bundleProspect is the prospect that anybody writes a hook's caBundle.
 func (q forecast) bundleProspect(hook *snapshot.Hook) prospect {
 	annotations := hook.Meta.Annotations
-	asks := annotations[snapshot.InjectFromCertificate] != "" || annotations[snapshot.InjectFromSecret] != "" || wantsOpenShiftCA(hook)
+	asks := annotations[snapshot.InjectFromCertificate] != "" || annotations[snapshot.InjectFromSecret] != "" || backend.AsksOpenShift(hook)
 	if asks && q.injectionFault(hook) == "" || annotations[snapshot.InjectAPIServerCA] == "true" {
 		return surely
 	}
@@ -185,7 +186,7 @@ func (q forecast) requester() *snapshot.Service {
 // promisedSecrets lists those into which a certificate for the backend's name will
 // be issued.
 func (q forecast) promisedSecrets() []string {
-	names := each(snapshot.Filter(q.Namespace.Issuances, q.IssuesForHost), func(i *snapshot.Issuance) string { return i.Secret })
+	names := prose.Map(snapshot.Filter(q.Namespace.Issuances, q.IssuesForHost), func(i *snapshot.Issuance) string { return i.Secret })
 	if name := q.OpenShiftSecret(); name != "" && q.Snapshot.Platform.OpenShift {
 		names = append(names, name)
 	}

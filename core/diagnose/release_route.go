@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
@@ -94,7 +95,7 @@ func (q forecast) serviceAbsent() *Finding {
 		f.because("the release has the CRD's controller, so no other will bring the converter")
 	// A namespace where other hooks find their Service may be shared with a parent.
 	case len(servers) > 0 && !q.census.calledIn[q.Ref.Namespace]:
-		f.because("the release has %s in that namespace", list(servers))
+		f.because("the release has %s in that namespace", prose.List(servers))
 	default:
 		f.because("another release may bring it").warningIf(true)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
@@ -16,7 +17,7 @@ func (q forecast) injectionFault(hook *snapshot.Hook) string {
 		// Every Certificate under one CA gives the same bundle.
 		return ""
 	}
-	if wantsOpenShiftCA(hook) && q.Snapshot.Platform.OpenShift {
+	if backend.AsksOpenShift(hook) && q.Snapshot.Platform.OpenShift {
 		return ""
 	}
 	ref = hook.Meta.Annotations[snapshot.InjectFromSecret]
@@ -50,7 +51,7 @@ func (q forecast) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
 			return false
 		}
 		// No CA that exists today has signed a Certificate that signs itself.
-		return (len(q.unexpired(h.CABundle.Certs)) == 0 || q.selfSigned(q.Certificate())) && q.unprovided(h)
+		return (len(q.Unexpired(h.CABundle.Certs)) == 0 || q.selfSigned(q.Certificate())) && q.unprovided(h)
 	})
 }
 
@@ -121,7 +122,7 @@ func (q forecast) bundleStale() *Finding {
 	}
 	ca := hooks[0].CABundle.Certs[0]
 	f := found("The caBundle of %s will not verify the certificate of %s.", briefly(hooks), q.Subject()).
-		because("it holds CA %s, valid from %s to %s", ca.Subject, date(ca.NotBefore), date(ca.NotAfter))
+		because("it holds CA %s, valid from %s to %s", ca.Subject, prose.Date(ca.NotBefore), prose.Date(ca.NotAfter))
 	switch {
 	case q.Chain != nil && backend.SignaturePath(q.Chain[0], q.Chain[1:], hooks[0].CABundle.Certs) != nil:
 		return nil // The CA is the right one, and an earlier cause has said what ails it.

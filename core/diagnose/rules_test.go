@@ -176,7 +176,7 @@ var ruleCases = []ruleCase{
 			delete(in.secret.Data, "ca.crt")
 			in.handshakes[0].Chain = append(in.handshakes[0].Chain, in.ca.Cert)
 		},
-		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart},
+		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key", restart},
 	},
 	{
 		name: "an immutable Secret is left to a person", cause: diagnose.CertExpired, says: "immutable", writes: []string{},
@@ -190,8 +190,8 @@ var ruleCases = []ruleCase{
 			in.hook().Rules[0].Resources = []string{"pods"}
 		},
 		writes: []string{
-			caBundle + " webhooks[gate.example.com].matchConditions[own-objects-of-gate]",
-			"patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt", restart,
+			caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt",
+			"patch ValidatingWebhookConfiguration gate webhooks[gate.example.com].matchConditions[own-objects-of-gate] for now", restart,
 		},
 	},
 

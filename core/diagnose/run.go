@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/tenterhook/tenterhook/core/internal/guard"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
@@ -17,9 +18,15 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 	for _, backend := range snap.Backends() {
 		result.Backends++
 		result.Hooks += len(backend.Hooks)
-		finding := newInquiry(snap, census, backend, answers).conclude()
+		q := newInquiry(snap, census, backend, answers)
+		finding := q.conclude()
 		if finding == nil {
 			continue
+		}
+		var reasons []string
+		finding.Plan, reasons = guard.Pass(q.Facts, finding.Plan, finding.hooks, finding.Severity == Warning, answers)
+		for _, reason := range reasons {
+			finding.because("%s", reason)
 		}
 		// Two Services of one workload fail together, and have one repair.
 		repair, _ := json.Marshal([]any{finding.Cause, finding.Plan.Changes}) // Plain data.
@@ -113,7 +120,7 @@ func (q *inquiry) conclude() *Finding {
 			finding.Evidence = append(finding.Evidence, "the API server says: "+call.Error)
 		}
 		if finding.Severity == Warning {
-			warning = cmp.Or(warning, finding.repairedBy(q.sparingPods(finding.Plan)))
+			warning = cmp.Or(warning, finding)
 			continue
 		}
 		if !slices.ContainsFunc(finding.hooks, inUse) {

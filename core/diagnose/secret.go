@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
@@ -100,7 +101,7 @@ var certNotReloaded = &Cause{
 		pod, notice := q.Notice(symptom.UnreadablePEM)
 		switch {
 		case q.Served != nil && !q.Verifies(q.Served):
-			f.because("%s presents another, %s, issued on %s", q.Answers[0].Who(), validFor(q.Served[0]), date(q.Served[0].NotBefore))
+			f.because("%s presents another, %s, issued on %s", q.Answers[0].Who(), prose.ValidFor(q.Served[0]), prose.Date(q.Served[0].NotBefore))
 		case notice != nil && q.NoEndpoints() && q.startingPod() == nil:
 			f.because("pod %s is backing off after: %s", pod.Name, notice.Text)
 		case q.OnlyErrorSays(symptom.UnknownAuthority, symptom.OutsideValidity) && s.Mount != nil:
@@ -127,7 +128,7 @@ var replicasDisagree = &Cause{
 		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(q.Answers), q.Subject())
 		for _, a := range bad[:min(len(bad), 3)] {
 			if len(a.Chain) > 0 {
-				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), a.Chain[0].Issuer, date(a.Chain[0].NotBefore))
+				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), a.Chain[0].Issuer, prose.Date(a.Chain[0].NotBefore))
 			} else {
 				f.because("%s", describe(a))
 			}

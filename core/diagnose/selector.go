@@ -1,9 +1,13 @@
 package diagnose
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -25,7 +29,7 @@ var selectorMatchesNothing = &Cause{
 		f.Source = q.Service.Source
 		home := q.Intended()
 		if home == nil {
-			return f.repairedBy(byHand("set the selector of Service %s to the labels of the right one of %s", q.Name, list(q.Candidates())))
+			return f.repairedBy(byHand("set the selector of Service %s to the labels of the right one of %s", q.Name, prose.List(q.Candidates())))
 		}
 		return q.reselect(f, home)
 	},
@@ -106,5 +110,29 @@ func (q *inquiry) reselect(f *Finding, home *snapshot.Workload) *Finding {
 	}
 	var c changes
 	c.patch(serviceObject(q.Service), replace(plan.Field("spec", "selector"), q.Service.Selector, selector))
-	return f.repairedBy(plan.Plan{Summary: "select the pods of " + home.String(), Changes: c, Lasting: lasting(q.Service.Meta)})
+	p := plan.Plan{Summary: "select the pods of " + home.String(), Changes: c, Lasting: lasting(q.Service.Meta)}
+	if name := q.ownPortName(home); name != "" {
+		var c changes
+		c.patch(serviceObject(q.Service), targetEdit(q.Service, q.Service.PortIndex(q.Ref.Port), name))
+		p = either(p, plan.Plan{Summary: fmt.Sprintf("set the targetPort to the name %s, which only the pods of %s have", name, home), Changes: c, Lasting: p.Lasting})
+	}
+	return f.repairedBy(p)
+}
+
+// ownPortName is a name for the target port that, of the selected pods, only those of
+// one workload declare, or "". A pod that lacks a named port gets none of its traffic.
+func (q *inquiry) ownPortName(home *snapshot.Workload) string {
+	target, ok := q.TargetPort()
+	if !ok || !slices.Contains(q.Workloads, home) {
+		return ""
+	}
+	port := home.Template.Target(target)
+	for _, name := range home.Template.PortNames(port) {
+		declares := func(pod *snapshot.Pod) bool { return pod.Spec.Target(intstr.FromString(name)) != 0 }
+		if name != "" && home.Template.Target(intstr.FromString(name)) == port &&
+			!slices.ContainsFunc(q.Pods, func(pod *snapshot.Pod) bool { return declares(pod) != (q.Namespace.WorkloadOf(pod) == home) }) {
+			return name
+		}
+	}
+	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -70,7 +71,7 @@ var swappedImage = &Cause{
 	Title:       "The workload runs a sibling's image",
 	Explanation: "An image override put another component's program into the webhook's Deployment. Service, Secret and pods all look right, but that program serves its own certificate. A new certificate would only hide that the wrong program answers.",
 	Tell:        "The Service's endpoints are the right pods, and they run the same image as the workload that the certificate is for.",
-	Repair:      "Sets the image back to that of an earlier revision. On a fresh install nothing names it, so it needs --set image=REF.",
+	Repair:      "Sets the image back to that of an earlier revision. On a fresh install nothing names it, and an owner would put its own back, so those need --set image=REF.",
 	Symptoms:    Weights{symptom.WrongName: 6},
 	Clues:       []symptom.Clue{symptom.SiblingName, symptom.ImageOverride},
 	check:       checkSwappedImage,
@@ -113,9 +114,14 @@ func checkSwappedImage(q *inquiry) *Finding {
 	if image != "" {
 		var c changes
 		q.roll(&c, w, replace(containerPath(container).Field("image"), container.Image, image))
-		p = plan.Plan{Summary: fmt.Sprintf("set container %s %s %s", container.Name, verb, image), Changes: c}
+		p = plan.Plan{Summary: fmt.Sprintf("set container %s %s %s", container.Name, verb, image), Changes: c, Requested: verb == "to"}
 	}
 	p.Lasting = lastingImage(w, sibling, container.Image)
+	if w.Owner != nil && image != "" && !p.Requested {
+		onRequest := ask(plan.SetImage, image, "%s, until its owner writes it again", p.Summary)
+		onRequest.Next = fmt.Sprintf("set the image to %s in %s", image, p.Lasting)
+		p = either(p, onRequest)
+	}
 	return f.repairedBy(p)
 }
 
@@ -172,7 +178,7 @@ func lastingImage(w, sibling *snapshot.Workload, image string) string {
 	if len(fields) == 0 {
 		return lastingFor(w)
 	}
-	return w.Owner.Kind + " " + w.Owner.Name + ", " + list(fields)
+	return w.Owner.String() + ", " + prose.List(fields)
 }
 
 var certSecretShared = &Cause{
@@ -187,7 +193,7 @@ var certSecretShared = &Cause{
 		if cert := q.ForeignCertificate(); cert != nil && q.sharedMount(q.sibling(cert)) != "" {
 			sibling := q.sibling(cert)
 			return found("%s serves the certificate of %s, and both mount Secret %s.", q.Subject(), sibling, q.sharedMount(sibling)).
-				because("the certificate is %s", validFor(cert)).
+				because("the certificate is %s", prose.ValidFor(cert)).
 				repairedBy(byHand("give %s a certificate Secret of its own", q.Subject()))
 		}
 		if !q.borrowed() || q.Working || q.copied() {
@@ -195,7 +201,7 @@ var certSecretShared = &Cause{
 		}
 		s, sibling := q.Secret, q.sibling(q.Secret.Chain[0])
 		return found("%s takes its certificate from Secret %s, which is that of %s.", q.Subject(), s.Name, sibling).
-			because("the certificate there is %s", validFor(s.Chain[0])).
+			because("the certificate there is %s", prose.ValidFor(s.Chain[0])).
 			repairedBy(q.separate())
 	},
 }
@@ -203,16 +209,17 @@ var certSecretShared = &Cause{
 // separate moves the backend to a Secret of its own.
 func (q *inquiry) separate() plan.Plan {
 	shared := q.Secret
-	if shared.Mount == nil || shared.Split || len(q.Workloads) != 1 {
+	if shared.Mount == nil || shared.Split || shared.CertKey == shared.KeyKey || len(q.Mounters()) != 1 {
 		return byHand("give %s a certificate Secret of its own", q.Subject())
 	}
 	field := podSpec.Field("volumes").Named(shared.Mount.Volume).Field("secret", "secretName")
 	if source := shared.Mount.Source; source != nil {
 		field = podSpec.Field("volumes").Named(shared.Mount.Volume).Field("projected", "sources").At(*source).Field("secret", "name")
 	}
-	w := q.Workloads[0]
+	w := q.Mounters()[0]
 	for _, secret := range q.Namespace.Secrets {
-		if own := q.OpenSecret(secret, shared.Mount); own.Chain != nil && own.CertKey == shared.CertKey && q.Verifies(own.Chain) {
+		if own := q.OpenSecret(secret, shared.Mount); secret != shared.Secret && own.Chain != nil && own.CertKey == shared.CertKey && own.KeyKey == shared.KeyKey &&
+			q.Verifies(own.Chain) {
 			var c changes
 			q.roll(&c, w, replace(field, shared.Name, own.Name))
 			return plan.Plan{Summary: "mount Secret " + own.Name + " instead", Changes: c, Lasting: lastingFor(w)}
@@ -226,5 +233,5 @@ func (q *inquiry) separate() plan.Plan {
 		Secret: &snapshot.Secret{Meta: snapshot.Meta{Namespace: shared.Namespace, Name: name}, Absent: true},
 		Mount:  shared.Mount, CertKey: shared.CertKey, KeyKey: shared.KeyKey,
 	}
-	return q.issue(own, q.Workloads, replace(field, shared.Name, name))
+	return q.issue(own, true, replace(field, shared.Name, name))
 }

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -52,7 +53,7 @@ func (q *inquiry) restoreTrust() plan.Plan {
 	ca := q.anchor()
 	if ca == nil || q.ownerSpreadsWrongCA() {
 		if q.Secret == nil {
-			return byHand("put the CA that signed the certificate of %s into the caBundle of %s", q.Name, registrations(q.Hooks))
+			return byHand("put the CA that signed the certificate of %s into the caBundle of %s", q.Name, prose.Registrations(q.Hooks))
 		}
 		return q.reissue()
 	}
@@ -60,15 +61,16 @@ func (q *inquiry) restoreTrust() plan.Plan {
 	for _, hook := range q.Distrusting {
 		c.patch(hookObject(hook), q.extendBundle(hook, ca))
 	}
-	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", ca.Subject, registrations(q.Distrusting)), Changes: c}
+	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", ca.Subject, prose.Registrations(q.Distrusting)), Changes: c}
 	if hooks := q.uninjected(); len(hooks) > 0 {
 		injectFrom(&c, hooks, q.Certificate().Meta)
-		p = plan.Plan{Summary: p.Summary + ", and from now on inject the CA of Certificate " + q.Certificate().Name, Changes: c}
+		p.Summary += ", and from now on inject the CA of Certificate " + q.Certificate().Name
 	}
 	if q.Served != nil && !q.Working && !q.Served[0].Equal(q.Chain[0]) {
-		p = q.thenRestart(c, q.Workloads, p.Summary)
+		q.restartBad(&c, q.Mounters())
+		p.Summary += " and restart " + q.Subject()
 	}
-	p.Lasting = lasting(q.Hooks[0].Meta)
+	p.Changes, p.Lasting = c, lasting(q.Hooks[0].Meta)
 	return p
 }
 
@@ -117,7 +119,7 @@ var caExpired = &Cause{
 		for _, ca := range q.lineage()[1:] {
 			if q.Snapshot.Taken.After(ca.NotAfter) {
 				return q.distrust(found("The CA of %s has expired, though its certificate has not.", q.Subject()).
-					because("CA %s expired on %s", ca.Subject, date(ca.NotAfter)), nil)
+					because("CA %s expired on %s", ca.Subject, prose.Date(ca.NotAfter)), nil)
 			}
 		}
 		return nil
@@ -129,7 +131,7 @@ var chainIncomplete = &Cause{
 	Title:       "The backend does not serve its intermediate",
 	Explanation: "The caBundle has the root, and an intermediate CA signed the certificate, but the Secret's certificate file holds the leaf alone.",
 	Tell:        "The leaf's issuer is not the caBundle's subject, and another certificate in the namespace links the two.",
-	Repair:      "Appends the intermediate to the certificate in the Secret, and restarts the pods.",
+	Repair:      "Appends the intermediate to the certificate in the Secret, and restarts the pods. Where the Secret is shared or owned, adds it to the caBundle instead.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 3},
 	check: func(q *inquiry) *Finding {
 		if q.leaf() == nil || len(q.Distrusting) == 0 {
@@ -145,15 +147,16 @@ var chainIncomplete = &Cause{
 			because("%s was issued by %s", q.Origin, links[0].Subject).
 			because("that CA is in a Secret of the namespace, and the caBundle verifies it").
 			breaking(q.Distrusting))
-		var c changes
-		if s := q.Secret; s != nil && !s.Immutable && s.CertKey != s.KeyKey && s.Holds(q.Chain) && q.Certificate() == nil {
-			c.patch(secretObject(s.Secret), plan.Edit{Path: plan.Field("data", s.CertKey), Unread: true, To: encoded(path[:len(path)-1])})
-			return f.repairedBy(q.thenRestart(c, q.Mounters(), "append the intermediate to "+s.CertKey+" in Secret "+s.Name))
-		}
+		var trust, serve changes
 		for _, hook := range q.Distrusting {
-			c.patch(hookObject(hook), q.extendBundle(hook, links...))
+			trust.patch(hookObject(hook), q.extendBundle(hook, links...))
 		}
-		return f.repairedBy(plan.Plan{Summary: "add the intermediate to the caBundle of " + registrations(q.Distrusting), Changes: c})
+		p := plan.Plan{Summary: "add the intermediate to the caBundle of " + prose.Registrations(q.Distrusting), Changes: trust}
+		if s := q.Secret; s != nil && !s.Immutable && s.CertKey != s.KeyKey && s.Holds(q.Chain) {
+			serve.patch(secretObject(s.Secret), plan.Edit{Path: plan.Field("data", s.CertKey), Unread: true, To: encoded(path[:len(path)-1])})
+			p = either(q.thenRestart(serve, "append the intermediate to "+s.CertKey+" in Secret "+s.Name), p)
+		}
+		return f.repairedBy(p)
 	},
 }
 
@@ -170,7 +173,7 @@ var caInjectionBroken = &Cause{
 		if len(hooks) == 0 {
 			return nil
 		}
-		f := found("The caBundle of %s waits for an injection that cannot happen.", registrations(hooks))
+		f := found("The caBundle of %s waits for an injection that cannot happen.", prose.Registrations(hooks))
 		for _, hook := range hooks {
 			f.because("%s", q.brokenInjection(hook))
 		}
@@ -180,7 +183,7 @@ var caInjectionBroken = &Cause{
 			injectFrom(&c, hooks, issuance.Meta)
 			f.Plan = plan.Plan{Summary: "inject the CA of Certificate " + issuance.Name, Changes: c}
 		}
-		f.Plan.Lasting = cmp.Or(lasting(hooks[0].Meta), "the injection annotation in the manifest of "+registrations(hooks))
+		f.Plan.Lasting = cmp.Or(lasting(hooks[0].Meta), "the injection annotation in the manifest of "+prose.Registrations(hooks))
 		return f
 	},
 }
@@ -197,7 +200,7 @@ func (q *inquiry) brokenInjection(hook *snapshot.Hook) string {
 	issuance, secret := namespace.Issuance(name), namespace.Secret(name)
 	complaint := ""
 	switch {
-	case ref == "" && wantsOpenShiftCA(hook) && !q.Snapshot.Platform.OpenShift:
+	case ref == "" && backend.AsksOpenShift(hook) && !q.Snapshot.Platform.OpenShift:
 		return "the OpenShift annotation " + snapshot.OpenShiftInject + " asks for it, and nothing here acts on that"
 	case ref == "":
 		return ""
@@ -244,7 +247,7 @@ var caBundleInvalid = &Cause{
 		if len(hooks) == 0 {
 			return nil
 		}
-		f := found("The caBundle of %s is not a certificate in PEM.", registrations(hooks))
+		f := found("The caBundle of %s is not a certificate in PEM.", prose.Registrations(hooks))
 		if hooks[0].CABundle.Blank {
 			f.because("it is white space, a placeholder that nothing replaced")
 		}
@@ -265,7 +268,7 @@ var caBundleMissing = &Cause{
 		if len(hooks) == 0 {
 			return nil
 		}
-		return q.distrust(found("The caBundle of %s is empty, so the API server trusts only public CAs.", registrations(hooks)), hooks)
+		return q.distrust(found("The caBundle of %s is empty, so the API server trusts only public CAs.", prose.Registrations(hooks)), hooks)
 	},
 }
 
@@ -284,8 +287,8 @@ var caBundleStale = &Cause{
 			return nil
 		}
 		ca := hooks[0].CABundle.Certs[0]
-		f := found("The caBundle of %s did not sign the certificate of %s.", registrations(hooks), q.Subject()).
-			because("it holds CA %s, issued on %s", ca.Subject, date(ca.NotBefore))
+		f := found("The caBundle of %s did not sign the certificate of %s.", prose.Registrations(hooks), q.Subject()).
+			because("it holds CA %s, issued on %s", ca.Subject, prose.Date(ca.NotBefore))
 		return q.distrust(f, hooks)
 	},
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
@@ -38,7 +39,7 @@ var unexplained = &Cause{
 			f.because("%s presents a certificate that verifies", q.Answers[0].Who())
 			if hooks := q.FailingWith(symptom.UnknownAuthority); len(hooks) > 0 && hooks[0].Admission != nil {
 				return f.repairedBy(byHand("annotate webhook configuration %s, since the API server can miss a new caBundle for ten minutes; if the error stays, look for a proxy that answers in the pod's place",
-					registrations(hooks)))
+					prose.Registrations(hooks)))
 			}
 		}
 		return f.repairedBy(byHand("compare the API server's log with the program's for one failing request; tenterhook capture saves the evidence for a bug report"))

@@ -1,61 +1,20 @@
 package diagnose
 
 import (
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
-// list writes "a, b and c", and counts the rest of a long list.
-func list[T any](items []T) string {
-	const most = 4
-	var words []string
-	for _, item := range items[:min(len(items), most)] {
-		words = append(words, fmt.Sprint(item))
-	}
-	if len(items) > most {
-		words = append(words, fmt.Sprintf("%d more", len(items)-most))
-	}
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return strings.Join(words, "")
-}
-
-func each[T, U any](items []T, f func(T) U) []U {
-	mapped := make([]U, len(items))
-	for i, item := range items {
-		mapped[i] = f(item)
-	}
-	return mapped
-}
-
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
-
-// registrations names the objects that register the hooks.
-func registrations(hooks []*snapshot.Hook) string {
-	return list(sortedSet(each(hooks, func(h *snapshot.Hook) string { return h.Object })))
-}
-
-func validFor(cert *x509.Certificate) string {
-	if names := snapshot.Names(cert); len(names) > 0 {
-		return "valid for " + list(names)
-	}
-	return "valid for no name"
-}
-
 func selectorText(selector map[string]string) string { return labels.Set(selector).String() }
-
-func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // impact says what a finding's hooks stand in the way of.
 func impact(f *Finding) string {
@@ -86,7 +45,7 @@ func impact(f *Finding) string {
 		parts = append(parts, "blocks converting "+kinds(converted))
 	}
 	if len(apis) > 0 {
-		parts = append(parts, "breaks discovery of "+list(apis))
+		parts = append(parts, "breaks discovery of "+prose.List(apis))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -118,16 +77,16 @@ func requestsOf(hooks []*snapshot.Hook) string {
 	case len(verbs) == 0 || len(resources) == 0:
 		return ""
 	case resources["*"]:
-		return list(verbs) + " whole API groups"
+		return prose.List(verbs) + " whole API groups"
 	}
-	return list(verbs) + " " + kinds(slices.Collect(maps.Keys(resources)))
+	return prose.List(verbs) + " " + kinds(slices.Collect(maps.Keys(resources)))
 }
 
 func kinds(names []string) string {
-	if names = sortedSet(names); len(names) > 2 {
+	if names = prose.Set(names); len(names) > 2 {
 		return fmt.Sprintf("%d kinds", len(names))
 	}
-	return list(names)
+	return prose.List(names)
 }
 
 // describe says what a handshake showed.
@@ -138,7 +97,7 @@ func describe(a backend.Answer) string {
 	}
 	switch a.Outcome {
 	case snapshot.OK:
-		return where + " presents a certificate " + validFor(a.Chain[0])
+		return where + " presents a certificate " + prose.ValidFor(a.Chain[0])
 	case snapshot.Closed:
 		return where + " is closed"
 	case snapshot.Plaintext:

@@ -201,6 +201,9 @@ func writes(t *testing.T, p plan.Plan) []string {
 		for _, edit := range change.Edits {
 			words = append(words, edit.Path.String())
 		}
+		if change.Temporary {
+			words = append(words, "for now")
+		}
 		lines = append(lines, strings.Join(words, " "))
 	}
 	return lines

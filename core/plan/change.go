@@ -133,3 +133,14 @@ func (p Path) String() string {
 	}
 	return strings.TrimPrefix(out.String(), ".")
 }
+
+// Has reports whether the path goes through a map key.
+func (p Path) Has(key string) bool { return slices.Contains(p, Step{Key: key}) }
+
+// Last is the key at which the path ends, or "".
+func (p Path) Last() string {
+	if len(p) == 0 {
+		return ""
+	}
+	return p[len(p)-1].Key
+}

@@ -24,6 +24,12 @@ type Plan struct {
 	Next string `json:"next,omitempty"`
 	// Lasting says where the fix belongs when something would undo the changes.
 	Lasting string `json:"lasting,omitempty"`
+
+	// Requested says that the changes write a value that a person gave with --set.
+	Requested bool `json:"-"`
+	// Else is a narrower way, for when the changes would harm a neighbour. The plan of
+	// a finding has been chosen already, and has none.
+	Else *Plan `json:"-"`
 }
 
 // Ready reports whether the plan can be applied as it stands.
@@ -71,4 +77,7 @@ type Answers struct {
 	Allow []string
 	// Warnings asks for the repair of hooks that still work.
 	Warnings bool
+	// Unusable says, by [Object.String], why no plan can count on an object. A fix adds
+	// to it as it learns.
+	Unusable map[string]string
 }

@@ -4,12 +4,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,7 +28,14 @@ var issuanceKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v
 // source is nil for an object of a cluster. Call [Snapshot.Settle] after the
 // last one.
 func (s *Snapshot) Add(object metav1.Object, source *Source) {
+	if source == nil {
+		s.addUses(usesOf(object))
+	}
 	switch o := object.(type) {
+	case *policyv1.PodDisruptionBudget:
+		s.within(o.Namespace, func(n *Namespace) {
+			insert(&n.Budgets, &Budget{Meta: Meta{Namespace: o.Namespace, Name: o.Name}, Selector: o.Spec.Selector, Allowed: o.Status.DisruptionsAllowed})
+		})
 	case *admissionv1.ValidatingWebhookConfiguration:
 		s.addHooks(admissionHooks(Validating, o, source, o.Webhooks))
 	case *admissionv1.MutatingWebhookConfiguration:
@@ -38,6 +47,7 @@ func (s *Snapshot) Add(object metav1.Object, source *Source) {
 		s.update(func() {
 			s.Platform.CertManager = s.Platform.CertManager || o.Spec.Group == issuanceKind.Group && o.Spec.Names.Kind == issuanceKind.Kind
 			s.Platform.OpenShift = s.Platform.OpenShift || o.Name == "servicecas.operator.openshift.io"
+			s.noteGatewayAPI(o)
 		})
 	case *corev1.Namespace:
 		s.within(o.Name, func(n *Namespace) { n.Labels = labels.Merge(o.Labels, labels.Set{corev1.LabelMetadataName: o.Name}) })
@@ -83,7 +93,9 @@ func workloadOf(object metav1.Object, source *Source) *Workload {
 }
 
 func issuanceOf(object *unstructured.Unstructured, source *Source) *Issuance {
-	issuance := &Issuance{Meta: metaOf(object, source)}
+	issuance := &Issuance{Meta: metaOf(object, source), Owner: ownerOf(object)}
+	renewal, _, _ := unstructured.NestedString(object.Object, "status", "renewalTime")
+	issuance.Renewal, _ = time.Parse(time.RFC3339, renewal) // It is absent until the first issue.
 	issuance.Secret, _, _ = unstructured.NestedString(object.Object, "spec", "secretName")
 	issuance.DNSNames, _, _ = unstructured.NestedStringSlice(object.Object, "spec", "dnsNames")
 	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
@@ -114,7 +126,7 @@ func (s *Snapshot) Narrow(names []string, exists func(name string) bool) {
 }
 
 // Settle puts the hooks in order, links each pod spec to the Secrets that it
-// names, and drops the bystanders that share nothing with the rest.
+// names, and drops the bystanders and uses that share nothing with the rest.
 func (s *Snapshot) Settle() {
 	s.Hooks = slices.DeleteFunc(s.Hooks, func(h *Hook) bool {
 		return h.Bystander && (h.Service == nil || s.Namespace(h.Service.Namespace).Service(h.Service.Name) == nil)
@@ -125,6 +137,7 @@ func (s *Snapshot) Settle() {
 		for _, secret := range namespace.Secrets {
 			secrets[secret.Name] = true
 		}
+		namespace.Uses = namespace.relevantUses()
 		link := func(spec *PodSpec) {
 			for _, word := range spec.words {
 				name := strings.TrimPrefix(word, namespace.Name+"/")

@@ -112,6 +112,8 @@ type Secret struct {
 	Immutable bool              `json:"immutable,omitempty"`
 	Created   time.Time         `json:"created,omitzero"`
 	Entries   []Entry           `json:"entries,omitempty"`
+	Owner     *Owner            `json:"owner,omitempty"`
+	Managers
 }
 
 // Entry describes one value of a Secret.
@@ -152,6 +154,8 @@ func (s *Secret) Certificates() Certificates {
 
 func secretOf(secret *corev1.Secret, source *Source) *Secret {
 	kept := &Secret{Meta: metaOf(secret, source), Type: secret.Type, Immutable: ptr.Deref(secret.Immutable, false), Created: secret.CreationTimestamp.UTC()}
+	kept.Owner = ownerOf(secret)
+	kept.Managers, _ = managersOf(secret, "data", "type")
 	values := map[string][]byte{}
 	maps.Copy(values, secret.Data)
 	for key, value := range secret.StringData {
@@ -186,4 +190,7 @@ type Issuance struct {
 	DNSNames []string `json:"dnsNames,omitempty"`
 	// NotReady is cert-manager's reason for not having issued it.
 	NotReady string `json:"notReady,omitempty"`
+	// Renewal is when cert-manager means to issue it again.
+	Renewal time.Time `json:"renewal,omitzero"`
+	Owner   *Owner    `json:"owner,omitempty"`
 }

@@ -143,7 +143,14 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []Suspe
 		func() { r.readNotices(ctx, distinct(pods)) },
 		func() { r.reviewRights(ctx, related, suspects) },
 	)
-	if searching := Filter(suspects, func(s Suspect) bool { return s.Search && !s.Service.Absent }); len(searching) > 0 {
+	// A backend that shares its Secret may have been given one of its own before.
+	var shared bool
+	r.snap.within(namespace, func(n *Namespace) {
+		shared = slices.ContainsFunc(n.relevantUses(), func(use *Use) bool {
+			return use.Secret != "" && !slices.ContainsFunc(own, func(w *Workload) bool { return w.String() == use.By })
+		})
+	})
+	if searching := Filter(suspects, func(s Suspect) bool { return (s.Search || shared) && !s.Service.Absent }); len(searching) > 0 {
 		r.searchSecrets(ctx, namespace, searching, related)
 	}
 }
@@ -154,10 +161,12 @@ func (r *Reader) survey(ctx context.Context, namespace string, suspects []Suspec
 	listWorkloads := func(resource schema.GroupVersionResource) {
 		err := r.list(ctx, api.Query{Resource: resource, Namespace: namespace}, func(object metav1.Object) {
 			workload := workloadOf(object, nil)
+			r.snap.addUses(usesOf(object))
 			r.snap.update(func() { all.workloads = append(all.workloads, workload) })
 		})
 		r.snap.update(func() { explored = explored && err == nil })
 	}
+	var autoscalers map[string]string
 	apps := appsv1.SchemeGroupVersion
 	pace.All(
 		func() {
@@ -182,7 +191,11 @@ func (r *Reader) survey(ctx context.Context, namespace string, suspects []Suspec
 			_ = r.list(ctx, api.Query{Resource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), Namespace: namespace}, add)
 		},
 		func() { r.readProviders(ctx, namespace, suspects) },
+		func() { autoscalers = r.readNeighbours(ctx, namespace, suspects) },
 	)
+	for _, workload := range all.workloads {
+		workload.Autoscaler = autoscalers[workload.name()]
+	}
 	r.snap.within(namespace, func(n *Namespace) { n.Explored = explored })
 	slices.SortFunc(all.workloads, func(a, b *Workload) int { return cmp.Compare(a.name(), b.name()) })
 	return all

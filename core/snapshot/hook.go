@@ -47,7 +47,9 @@ type HookRef struct {
 type Hook struct {
 	HookRef
 	// Meta is that of the registering object.
-	Meta Meta `json:"metadata"`
+	Meta  Meta   `json:"metadata"`
+	Owner *Owner `json:"owner,omitempty"`
+	Managers
 	// Bystander marks a hook that was not asked about. It is kept because a new
 	// certificate for its backend has to reach its caBundle too.
 	Bystander bool `json:"bystander,omitempty"`

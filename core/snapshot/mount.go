@@ -57,8 +57,11 @@ var (
 	chainWords = regexp.MustCompile(`(?i)intermediate|issu(er|ing)|chain|(^|[^a-z])ca([^a-z]|$)`)
 	fileName   = regexp.MustCompile(`^[\w.-]+$`)
 	fileFlag   = regexp.MustCompile(`(?i)(cert|crt|key).?(file|name|filename)$`)
-	fileValue  = regexp.MustCompile(`\.(crt|cert|key|pem)$`)
-	reference  = regexp.MustCompile(`\$\([^)]+\)`)
+	// ownPair matches the settings for a program's own certificate or key, as opposed
+	// to, say, SIGNING_KEY_NAME.
+	ownPair   = regexp.MustCompile(`(?i)(^-*|(webhook|admission|tls|ssl|https|serv(er|ing))[-_.]?)(private[-_.]?)?(cert(ificate)?|crt|key)[-_.]?(file|name|filename|path)?$`)
+	fileValue = regexp.MustCompile(`\.(crt|cert|key|pem)$`)
+	reference = regexp.MustCompile(`\$\([^)]+\)`)
 )
 
 func (s *PodSpec) addMounts(volumes []corev1.Volume, container *corev1.Container, settings []setting) {
@@ -144,6 +147,7 @@ func describeMount(mount Mount, items []corev1.KeyToPath, place corev1.VolumeMou
 		return ""
 	}
 	given := false
+	var hints []setting
 	for _, setting := range settings {
 		if otherUses.MatchString(setting.Name) || !tlsWords.MatchString(setting.Name) && !keyWords.MatchString(setting.Name) {
 			continue
@@ -152,9 +156,18 @@ func describeMount(mount Mount, items []corev1.KeyToPath, place corev1.VolumeMou
 		inside := path.Dir(value) == mount.Dir
 		given = given || tlsWords.MatchString(setting.Name) && (inside || value == mount.Dir || strings.HasPrefix(mount.Dir, value+"/"))
 		bare := fileName.MatchString(value) && (fileValue.MatchString(value) || fileFlag.MatchString(setting.Name))
-		if inside && !reference.MatchString(value) || bare {
+		switch inside = inside && !reference.MatchString(value); {
+		case ownPair.MatchString(setting.Name) && (inside || bare):
 			mount.assign(setting.Name, keyOf(value))
+		case inside:
+			hints = append(hints, setting)
 		}
+	}
+	for _, f := range Filter(files, func(f file) bool { return slices.Contains(keyPair, path.Base(f.path)) }) {
+		mount.assign(path.Base(f.path), f.key)
+	}
+	for _, setting := range hints {
+		mount.assign(setting.Name, keyOf(setting.value))
 	}
 	for _, f := range files {
 		if name := path.Base(f.path); !otherUses.MatchString(name) && (tlsWords.MatchString(name) || keyWords.MatchString(name)) {

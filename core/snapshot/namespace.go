@@ -30,6 +30,11 @@ type Namespace struct {
 	Secrets   []*Secret   `json:"secrets,omitempty"`
 	Issuances []*Issuance `json:"issuances,omitempty"`
 	Policies  []*Policy   `json:"policies,omitempty"`
+	Budgets   []*Budget   `json:"budgets,omitempty"`
+	// Uses says who depends on its Secrets and Services.
+	Uses []*Use `json:"uses,omitempty"`
+	// Unread lists the kinds of neighbour that could not be listed.
+	Unread []string `json:"unread,omitempty"`
 }
 
 // Service is a Service, or the knowledge that there is none of this name.
@@ -45,12 +50,14 @@ type Service struct {
 	// PodsKnown says that the pods that it selects are all in the Snapshot.
 	PodsKnown bool `json:"podsKnown,omitempty"`
 	// Endpoints counts the ready endpoints of a Service whose pods are not known.
-	Endpoints *int `json:"endpoints,omitempty"`
+	Endpoints *int   `json:"endpoints,omitempty"`
+	Owner     *Owner `json:"owner,omitempty"`
 }
 
 func serviceOf(service *corev1.Service, source *Source) *Service {
 	kept := &Service{
 		Meta:            metaOf(service, source),
+		Owner:           ownerOf(service),
 		ClusterIP:       service.Spec.ClusterIP,
 		ExternalName:    service.Spec.ExternalName,
 		Selector:        service.Spec.Selector,
@@ -94,6 +101,14 @@ type Policy struct {
 	Ingress     []networkingv1.NetworkPolicyIngressRule `json:"ingress,omitempty"`
 }
 
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Meta     `json:"metadata"`
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	// Allowed is how many of its ready pods may go now.
+	Allowed int32 `json:"allowed"`
+}
+
 // Matches reports whether a label selector, of which nil is the empty one,
 // selects an object with these labels.
 func Matches(selector *metav1.LabelSelector, objectLabels map[string]string) bool {
@@ -130,6 +145,12 @@ func (n *Namespace) Secret(name string) *Secret { return lookUp(n.Secrets, name)
 
 // Issuance returns the cert-manager Certificate of a name, or nil.
 func (n *Namespace) Issuance(name string) *Issuance { return lookUp(n.Issuances, name) }
+
+// Workload returns the workload of a kind and a name, or nil.
+func (n *Namespace) Workload(kind, name string) *Workload { return lookUp(n.Workloads, kind+"/"+name) }
+
+// Pod returns the pod of a name, or nil.
+func (n *Namespace) Pod(name string) *Pod { return lookUp(n.Pods, name) }
 
 // WorkloadOf returns the workload that runs a pod, or nil.
 func (n *Namespace) WorkloadOf(pod *Pod) *Workload { return lookUp(n.Workloads, pod.Workload) }

@@ -105,6 +105,20 @@ func (s *PodSpec) Ports() []int32 {
 	return slices.Compact(ports)
 }
 
+// PortNames lists what the pod's containers, flags and variables call a port.
+func (s *PodSpec) PortNames(port int32) []string {
+	var names []string
+	for _, container := range s.Containers {
+		for _, declared := range Filter(container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port }) {
+			names = append(names, declared.Name)
+		}
+		for _, listener := range Filter(container.Listeners, func(l Listener) bool { return l.Port == port }) {
+			names = append(names, listener.Name)
+		}
+	}
+	return names
+}
+
 // Has reports whether a Service's targetPort is among the pod's Ports.
 func (s *PodSpec) Has(port intstr.IntOrString) bool {
 	return slices.Contains(s.Ports(), s.Target(port))

@@ -40,6 +40,7 @@ type Reader struct {
 	secrets  pace.Memo[string, struct{}]
 	pods     pace.Memo[string, []*Pod]
 	services pace.Memo[string, []*Service]
+	gateways pace.Memo[schema.GroupVersionResource, []*Use]
 }
 
 // NewReader returns a Reader for the cluster of config.
@@ -139,6 +140,7 @@ func (r *Reader) readService(ctx context.Context, ref ServiceRef) {
 	case err != nil:
 		r.snap.Miss(Failed("Service "+ref.String(), err, "get", "services", ref.Namespace))
 	default:
+		r.snap.addUses(usesOf(object))
 		r.readBehind(ctx, serviceOf(object.(*corev1.Service), nil))
 	}
 }

@@ -1,14 +1,12 @@
 package snapshot
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"net/url"
 	"regexp"
-	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -30,8 +28,9 @@ func newHook(kind HookKind, object metav1.Object, source *Source, name string, c
 		HookRef:  HookRef{Kind: kind, Object: object.GetName(), Name: name},
 		Meta:     metaOf(object, source),
 		CABundle: bundleOf(client.CABundle),
-		Injector: injectorOf(object),
+		Owner:    ownerOf(object),
 	}
+	hook.Managers, hook.Injector = managersOf(object, "caBundle", "sideEffects", "group")
 	hook.Meta.Namespace = ""
 	if service := client.Service; service != nil {
 		hook.Service = &ServiceRef{Namespace: service.Namespace, Name: service.Name, Port: ptr.Deref(service.Port, defaultPort)}
@@ -41,20 +40,6 @@ func newHook(kind HookKind, object metav1.Object, source *Source, name string, c
 		hook.URL, hook.Path = address.Scheme+"://"+address.Host, address.Path
 	}
 	return hook
-}
-
-func injectorOf(object metav1.Object) string {
-	for _, entry := range object.GetManagedFields() {
-		if entry.FieldsV1 == nil {
-			continue
-		}
-		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) }
-		// Each kind of registration has one of these, from whoever created it.
-		if owns("caBundle") && !slices.ContainsFunc([]string{"sideEffects", "group"}, owns) {
-			return entry.Manager
-		}
-	}
-	return ""
 }
 
 func admissionHooks(kind HookKind, object metav1.Object, source *Source, webhooks []admissionv1.ValidatingWebhook) []*Hook {

@@ -15,6 +15,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -33,11 +34,16 @@ type Snapshot struct {
 	Unchecked []Unchecked `json:"unchecked,omitempty"`
 	// NodePorts are taken by pods on the nodes whose address a broken backend shares.
 	NodePorts []int32 `json:"nodePorts,omitempty"`
+	// Installs gives the status of each Helm release, by NAMESPACE/NAME, that is in the
+	// middle of an operation.
+	Installs map[string]string `json:"installs,omitempty"`
 	// NotFound lists the objects that were asked for by name and do not exist.
 	NotFound []string `json:"notFound,omitempty"`
 	// Release is set for manifests, which are judged by what they will become.
 	Release *Release `json:"-"`
 
+	// gatewayAPI lists those of its resources that the cluster serves.
+	gatewayAPI []schema.GroupVersionResource
 	// mu guards the Snapshot while readers and probes fill it in.
 	mu sync.Mutex
 }
@@ -77,13 +83,14 @@ const (
 	OpenShiftSecret       = "service.beta.openshift.io/serving-cert-secret-name"
 	OpenShiftSecretAlpha  = "service.alpha.openshift.io/serving-cert-secret-name"
 	HelmRelease           = "meta.helm.sh/release-name"
+	HelmNamespace         = "meta.helm.sh/release-namespace"
 	ArgoTracking          = "argocd.argoproj.io/tracking-id"
 )
 
 var keptAnnotations = []string{
 	InjectFromCertificate, InjectFromSecret, InjectAPIServerCA,
 	OpenShiftInject, OpenShiftInjectAlpha, OpenShiftSecret, OpenShiftSecretAlpha,
-	HelmRelease, ArgoTracking,
+	HelmRelease, HelmNamespace, ArgoTracking,
 }
 
 func metaOf(object metav1.Object, source *Source) Meta {

@@ -1,9 +1,9 @@
 package snapshot
 
 import (
+	"maps"
+	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +24,14 @@ type Workload struct {
 	PodLabels map[string]string     `json:"podLabels,omitempty"`
 	Template  PodSpec               `json:"template"`
 	Rollout   Rollout               `json:"rollout,omitempty"`
+	// MaxUnavailable is how many pods a rollout stops before their successors are ready.
+	MaxUnavailable int32 `json:"maxUnavailable,omitempty"`
+	// Staged says that some pods do not have its present template.
+	Staged bool `json:"staged,omitempty"`
+	// Autoscaler names the HorizontalPodAutoscaler that sets its replicas.
+	Autoscaler string `json:"autoscaler,omitempty"`
+	// Parked is the key of an annotation by which something has put it at zero.
+	Parked string `json:"parked,omitempty"`
 	// Revisions are its earlier and present templates, newest first.
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Blocked is the API server's reason for refusing to create its pods.
@@ -55,22 +63,15 @@ const (
 // Surges reports whether old pods stay until new ones are ready.
 func (r Rollout) Surges() bool { return r == Surging || r == Spreading }
 
+// Rolls reports whether a change of the template replaces every pod.
+func (r Rollout) Rolls() bool { return r != OnDelete && r != Partitioned && r != Paused }
+
 // Revision is one ReplicaSet of a Deployment, or else a ControllerRevision.
 type Revision struct {
 	Name   string `json:"name"`
 	Number int    `json:"number"`
 	// Images maps container names to their images.
 	Images map[string]string `json:"images"`
-}
-
-// Owner is the custom resource that controls a workload.
-type Owner struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-	// ImageFields maps each image of the workload to the owner's fields that
-	// name it.
-	ImageFields map[string][]string `json:"imageFields,omitempty"`
 }
 
 // Rights is what a workload's service account may do. A program that provides
@@ -103,25 +104,38 @@ func (w *Workload) name() string { return w.Kind + "/" + w.Name }
 
 func (w *Workload) String() string { return w.Kind + " " + w.Name }
 
+// parking matches the annotations in which autoscalers and schedulers of downtime
+// note that a workload is to stay down, or what to return it to.
+var parking = regexp.MustCompile(`(?i)pause|replicas|downscal|scaled?-?down|sleep|idl(e|ing)|hibernat|suspend|park`)
+
 func newWorkload(kind string, object metav1.Object, source *Source, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Workload {
-	workload := &Workload{
-		Meta: metaOf(object, source), Kind: kind, Replicas: 1,
+	return &Workload{
+		Meta: metaOf(object, source), Kind: kind, Replicas: 1, Owner: ownerOf(object),
 		Selector: selector, PodLabels: template.Labels, Template: podSpecOf(&template.Spec),
 	}
-	if owners := object.GetOwnerReferences(); len(owners) > 0 {
-		owner := ptr.Deref(metav1.GetControllerOfNoCopy(object), owners[0])
-		workload.Owner = &Owner{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
+}
+
+func (w *Workload) scale(object metav1.Object, replicas *int32) {
+	w.Replicas = ptr.Deref(replicas, 1)
+	if keys := Filter(slices.Collect(maps.Keys(object.GetAnnotations())), parking.MatchString); w.Replicas == 0 && len(keys) > 0 {
+		w.Parked = slices.Min(keys)
 	}
-	return workload
+}
+
+// share is a number or a percentage of the workload's pods.
+func (w *Workload) share(of *intstr.IntOrString, roundUp bool) int32 {
+	pods, _ := intstr.GetScaledValueFromIntOrPercent(of, int(w.Replicas), roundUp) // The API server has validated it.
+	return int32(pods)
 }
 
 func deploymentOf(deployment *appsv1.Deployment, source *Source) *Workload {
 	spec := &deployment.Spec
 	workload := newWorkload("Deployment", deployment, source, spec.Selector, &spec.Template)
-	workload.Replicas = ptr.Deref(spec.Replicas, 1)
+	workload.scale(deployment, spec.Replicas)
+	workload.MaxUnavailable = workload.Replicas
+	workload.Staged = deployment.Status.UpdatedReplicas < deployment.Status.Replicas
 	if update := spec.Strategy.RollingUpdate; update != nil {
-		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, int(workload.Replicas), false)
-		if unavailable == 0 {
+		if workload.MaxUnavailable = workload.share(update.MaxUnavailable, false); workload.MaxUnavailable == 0 {
 			workload.Rollout = Surging
 			if repelsItself(&spec.Template) {
 				workload.Rollout = Spreading
@@ -144,8 +158,9 @@ func repelsItself(pod *corev1.PodTemplateSpec) bool {
 
 func statefulSetOf(set *appsv1.StatefulSet, source *Source) *Workload {
 	workload := newWorkload("StatefulSet", set, source, set.Spec.Selector, &set.Spec.Template)
-	workload.Replicas = ptr.Deref(set.Spec.Replicas, 1)
-	workload.Rollout = Ordered
+	workload.scale(set, set.Spec.Replicas)
+	workload.Rollout, workload.MaxUnavailable = Ordered, 1
+	workload.Staged = set.Status.UpdatedReplicas < set.Status.Replicas || set.Status.ObservedGeneration < set.Generation
 	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil && ptr.Deref(update.Partition, 0) > 0 {
 		workload.Rollout = Partitioned
 	}
@@ -160,100 +175,12 @@ func daemonSetOf(set *appsv1.DaemonSet, source *Source) *Workload {
 	if set.Status.ObservedGeneration > 0 {
 		workload.Replicas = set.Status.DesiredNumberScheduled
 	}
+	workload.Staged = set.Status.UpdatedNumberScheduled < set.Status.CurrentNumberScheduled || set.Status.ObservedGeneration < set.Generation
+	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil {
+		workload.MaxUnavailable = workload.share(update.MaxUnavailable, true)
+	}
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		workload.Rollout = OnDelete
 	}
 	return workload
-}
-
-// Pod is a pod, with what it said and what it answered.
-type Pod struct {
-	Meta `json:"metadata"`
-	// Workload is the pod's controller, as in "Deployment/webhook".
-	Workload string    `json:"workload,omitempty"`
-	Spec     PodSpec   `json:"spec"`
-	Created  time.Time `json:"created"`
-	Node     string    `json:"node,omitempty"`
-	// NodeAddress says that the pod has its node's address, and so its ports.
-	NodeAddress bool      `json:"nodeAddress,omitempty"`
-	Ready       bool      `json:"ready,omitempty"`
-	ReadySince  time.Time `json:"readySince,omitzero"`
-	// Leaving marks a pod that is terminating or has finished.
-	Leaving bool `json:"leaving,omitempty"`
-	// Unschedulable is the scheduler's reason for not placing the pod.
-	Unschedulable string            `json:"unschedulable,omitempty"`
-	Statuses      []ContainerStatus `json:"statuses,omitempty"`
-	// Notices come from events and logs, and may be old.
-	Notices    []Notice    `json:"notices,omitempty"`
-	Handshakes []Handshake `json:"handshakes,omitempty"`
-}
-
-// ContainerStatus is the state of one container.
-type ContainerStatus struct {
-	Name    string `json:"name"`
-	ImageID string `json:"imageID,omitempty"`
-	Running bool   `json:"running,omitempty"`
-	// Reason is why it is not running, as in "CrashLoopBackOff".
-	Reason   string `json:"reason,omitempty"`
-	Restarts int32  `json:"restarts,omitempty"`
-	// ExitCode and Exited are those of its last run, if one has ended.
-	ExitCode *int32    `json:"exitCode,omitempty"`
-	Exited   time.Time `json:"exited,omitzero"`
-}
-
-// Running reports whether any container of the pod runs.
-func (p *Pod) Running() bool {
-	return slices.ContainsFunc(p.Statuses, func(s ContainerStatus) bool { return s.Running })
-}
-
-// Flapping reports whether a container of the pod has exited within the longest
-// back-off of the kubelet.
-func (p *Pod) Flapping(now time.Time) bool {
-	return slices.ContainsFunc(p.Statuses, func(s ContainerStatus) bool { return now.Sub(s.Exited) < 6*time.Minute })
-}
-
-func podOf(pod *corev1.Pod, source *Source) *Pod {
-	status := &pod.Status
-	kept := &Pod{
-		Meta:        metaOf(pod, source),
-		Spec:        podSpecOf(&pod.Spec),
-		Created:     pod.CreationTimestamp.UTC(),
-		Node:        pod.Spec.NodeName,
-		NodeAddress: pod.Spec.HostNetwork || status.PodIP != "" && status.PodIP == status.HostIP,
-		Leaving:     pod.DeletionTimestamp != nil || status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed,
-	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		kept.Workload = owner.Kind + "/" + owner.Name
-		if deployment, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-			kept.Workload = "Deployment/" + deployment
-		}
-	}
-	for _, condition := range status.Conditions {
-		switch {
-		case condition.Type == corev1.PodReady:
-			if kept.Ready = condition.Status == corev1.ConditionTrue; kept.Ready {
-				kept.ReadySince = condition.LastTransitionTime.UTC()
-			}
-		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse:
-			kept.Unschedulable = Clip(condition.Reason + ": " + condition.Message)
-		}
-	}
-	for i, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		state := container.State
-		if i < len(status.InitContainerStatuses) && state.Terminated != nil && state.Terminated.ExitCode == 0 {
-			continue
-		}
-		one := ContainerStatus{Name: container.Name, ImageID: container.ImageID, Running: state.Running != nil, Restarts: container.RestartCount}
-		if last := container.LastTerminationState.Terminated; last != nil {
-			one.ExitCode, one.Exited = &last.ExitCode, last.FinishedAt.UTC()
-		}
-		switch {
-		case state.Waiting != nil:
-			one.Reason = state.Waiting.Reason
-		case state.Terminated != nil:
-			one.Reason, one.ExitCode = state.Terminated.Reason, &state.Terminated.ExitCode
-		}
-		kept.Statuses = append(kept.Statuses, one)
-	}
-	return kept
 }

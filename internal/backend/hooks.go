@@ -30,3 +30,11 @@ func (f *Facts) HooksVerifying(workloads []*snapshot.Workload) []*snapshot.Hook 
 			!f.mountsEntry(func(e snapshot.Entry) bool { return fits(e) && f.Trusts(h, e.Certs) })
 	})
 }
+
+// Accepted reports whether the certificate that another hook meets passes its check.
+func (f *Facts) Accepted(hook *snapshot.Hook) bool {
+	there := f.Snapshot.BackendAt(*hook.Service)
+	there.Hooks, there.Host = []*snapshot.Hook{hook}, hook.Host()
+	theirs := Of(f.Snapshot, there)
+	return slices.ContainsFunc(theirs.Answers, theirs.Accepts)
+}

@@ -1,12 +1,73 @@
 package backend
 
 import (
+	"cmp"
 	"crypto/x509"
+	"fmt"
 	"regexp"
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
+
+// ProviderKind is a convention by which a certificate is provided.
+type ProviderKind int
+
+// The kinds of provider.
+const (
+	// NoProvider means that an installer or a Job made the certificate, once.
+	NoProvider ProviderKind = iota
+	// OtherOwner is a controller whose ways we do not know.
+	OtherOwner
+	CertManager
+	OpenShift
+	OLM
+	// SelfManaged means that a program of the product issues it.
+	SelfManaged
+)
+
+// Provider is who keeps the serving Secret.
+type Provider struct {
+	Kind ProviderKind
+	// Name is for a sentence, as in "ExternalSecret origin".
+	Name string
+}
+
+// Renews reports whether the provider is known to issue a new certificate when the
+// old one is gone.
+func (p Provider) Renews() bool { return p.Kind > OtherOwner }
+
+// Provider works out who keeps the serving Secret.
+func (f *Facts) Provider() Provider {
+	s := f.Secret
+	switch {
+	case s == nil:
+	case f.Certificate() != nil:
+		return Provider{CertManager, "cert-manager"}
+	case f.Snapshot.Platform.OpenShift && f.OpenShiftSecret() == s.Name:
+		return Provider{OpenShift, "OpenShift"}
+	case s.Owner != nil && s.Owner.Kind == "ClusterServiceVersion":
+		return Provider{OLM, "OLM"}
+	case f.SelfManager() != nil:
+		return Provider{SelfManaged, f.SelfManager().String()}
+	case s.Owner != nil:
+		return Provider{OtherOwner, s.Owner.String()}
+	}
+	return Provider{}
+}
+
+// MakesOwnSecret reports whether a self-managing program creates its Secret, as
+// opposed to filling one that was installed empty. The first sort makes a deleted
+// Secret again and may crash on an empty one; the second waits for an empty one.
+func (f *Facts) MakesOwnSecret() bool {
+	return slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
+		program := cmp.Or(h.Injector, h.Creator)
+		if program == "" || installers.MatchString(program) {
+			return false
+		}
+		return program == f.Secret.Creator || f.Secret.Absent && h.Injector == "" && len(h.CABundle.Certs) > 0
+	})
+}
 
 // OpenShiftSecret is the Secret that the Service asks OpenShift for, or "".
 func (f *Facts) OpenShiftSecret() string {
@@ -35,12 +96,14 @@ func Injected(hook *snapshot.Hook) bool {
 	return hook.Injector != "" && !installers.MatchString(hook.Injector)
 }
 
-// Mounters lists the workloads that mount the backend's Secret, or the backend's own
-// where it is not mounted.
+// Mounters lists those of the backend's own workloads that load the serving Secret.
 func (f *Facts) Mounters() []*snapshot.Workload {
-	return snapshot.Filter(f.Namespace.Workloads, func(w *snapshot.Workload) bool {
-		return slices.Contains(f.Workloads, w) && (f.Secret == nil || f.Secret.Mount == nil) ||
-			w.Kind != "Job" && f.Secret != nil && w.Template.Mount(f.Secret.Name) != nil
+	return snapshot.Filter(f.OwnWorkloads(), func(w *snapshot.Workload) bool {
+		if f.Secret == nil || f.Secret.Mount == nil {
+			return true
+		}
+		mount := w.Template.Mount(f.Secret.Name)
+		return mount != nil && (w == f.Workloads[0] || len(mount.Keys) == 0 || slices.Contains(mount.Keys, f.Secret.CertKey))
 	})
 }
 
@@ -51,6 +114,9 @@ func (f *Facts) SelfManager() *snapshot.Workload {
 	if f.Secret == nil || f.OpenShiftSecret() == f.Secret.Name || f.Certificate() != nil {
 		return nil
 	}
+	if owner := f.Secret.Owner; owner != nil {
+		return f.Namespace.Workload(owner.Kind, owner.Name)
+	}
 	injected := slices.ContainsFunc(f.Hooks, Injected)
 	waiting := !slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
 		return len(h.CABundle.Certs) > 0 || h.Meta.Annotations[snapshot.InjectFromCertificate] != ""
@@ -60,7 +126,7 @@ func (f *Facts) SelfManager() *snapshot.Workload {
 	}
 	sharers, unaided := f.Mounters(), injected && f.Job() == nil
 	for _, w := range f.Namespace.Workloads {
-		concerned := slices.Contains(sharers, w) || slices.Contains(w.Template.Mentions, f.Secret.Name)
+		concerned := slices.Contains(sharers, w) || w.Template.Uses(f.Secret.Name) && (w.Rights != nil || slices.Contains(w.Template.Mentions, f.Secret.Name))
 		able := w.Rights != nil && w.Rights.Secrets && w.Rights.Registrations || w.Rights == nil && unaided
 		if w.Kind != "Job" && concerned && able {
 			return w
@@ -81,4 +147,32 @@ func (f *Facts) Job() *snapshot.Workload {
 		}
 	}
 	return nil
+}
+
+// Renewal says how a person gets a new certificate into the serving Secret.
+func (f *Facts) Renewal() string {
+	s := f.Secret
+	switch provider := f.Provider(); provider.Kind {
+	case CertManager:
+		return fmt.Sprintf("have cert-manager issue it again: cmctl renew %s -n %s", f.Certificate().Name, s.Namespace)
+	case OpenShift, OLM:
+		return fmt.Sprintf("have %s issue it again: kubectl delete secret %s -n %s", provider.Name, s.Name, s.Namespace)
+	case SelfManaged:
+		return fmt.Sprintf("read in the log of %s why it has not put a good certificate into Secret %s", provider.Name, s.Name)
+	case OtherOwner:
+		return fmt.Sprintf("have %s put a new certificate for %s into Secret %s, and run fix again", provider.Name, f.Host, s.Name)
+	}
+	return fmt.Sprintf("put a new certificate for %s into Secret %s, and run fix again", f.Host, s.Name)
+}
+
+// AsksForInjection reports whether a hook's registration is annotated for cert-manager
+// or OpenShift to write its caBundle.
+func AsksForInjection(hook *snapshot.Hook) bool {
+	asks := hook.Meta.Annotations
+	return cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret], asks[snapshot.InjectAPIServerCA]) != "" || AsksOpenShift(hook)
+}
+
+// AsksOpenShift reports whether a hook asks OpenShift for its caBundle.
+func AsksOpenShift(hook *snapshot.Hook) bool {
+	return cmp.Or(hook.Meta.Annotations[snapshot.OpenShiftInject], hook.Meta.Annotations[snapshot.OpenShiftInjectAlpha]) == "true"
 }

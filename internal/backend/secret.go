@@ -1,10 +1,7 @@
 package backend
 
 import (
-	"cmp"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -33,6 +30,11 @@ type ServingSecret struct {
 // Holds reports whether the Secret has the leaf of a chain, under any key.
 func (s *ServingSecret) Holds(chain snapshot.Certificates) bool {
 	return len(chain) > 0 && s.Certificates().Contains(chain[0])
+}
+
+func (s *ServingSecret) holdsUnder(key string, chain snapshot.Certificates) bool {
+	entry := s.Entry(key)
+	return len(chain) > 0 && entry != nil && len(entry.Certs) > 0 && entry.Certs[0].Equal(chain[0])
 }
 
 // The evidence that a Secret is the serving Secret, weakest first.
@@ -146,13 +148,6 @@ func (f *Facts) Spec() *snapshot.PodSpec {
 	return nil
 }
 
-var (
-	caName      = regexp.MustCompile(`(?i)(^|[^a-z])(ca|root)([^a-z]|cert|key|$)|bundle`)
-	keyName     = regexp.MustCompile(`(?i)key`)
-	certName    = regexp.MustCompile(`(?i)cert|crt|\.pem$`)
-	missingFile = regexp.MustCompile(`open (\S+): no such file`)
-)
-
 // OpenSecret loads a Secret as a pod would.
 func (f *Facts) OpenSecret(secret *snapshot.Secret, mount *snapshot.Mount) *ServingSecret {
 	s := &ServingSecret{Secret: secret, Mount: mount}
@@ -211,81 +206,4 @@ func (f *Facts) mountsEntry(match func(snapshot.Entry) bool) bool {
 		secret := f.Namespace.Secret(m.Secret)
 		return secret != nil && secret.Find(match) != nil
 	})
-}
-
-// chooseKeys finds the keys that the program reads: from its flags, from its
-// complaints, from the Secret's contents, and at last by convention.
-func (f *Facts) chooseKeys(s *ServingSecret) {
-	if s.Mount != nil {
-		s.CertKey, s.KeyKey = s.Mount.CertKey, s.Mount.KeyKey
-		if _, complaint := f.Notice(symptom.CertFileMissing); complaint != nil && len(s.Mount.Keys) == 0 {
-			if match := missingFile.FindStringSubmatch(complaint.Text); match != nil && path.Dir(match[1]) == s.Mount.Dir {
-				if name := path.Base(match[1]); keyName.MatchString(name) {
-					s.KeyKey = cmp.Or(s.KeyKey, name)
-				} else if !caName.MatchString(name) {
-					s.CertKey = cmp.Or(s.CertKey, name)
-				}
-			}
-		}
-	}
-	first := func(matches ...func(snapshot.Entry) bool) string {
-		for _, match := range matches {
-			if entry := s.Find(match); entry != nil {
-				return entry.Key
-			}
-		}
-		return ""
-	}
-	s.CertKey = cmp.Or(s.CertKey, first(
-		// The conventional key may have the CA of a certificate that stands beside it.
-		func(e snapshot.Entry) bool {
-			ca := s.Entry(corev1.TLSCertKey)
-			return len(e.Certs) > 0 && f.Served.Contains(e.Certs[0]) && !e.Certs[0].IsCA &&
-				ca != nil && len(ca.Certs) > 0 && ca.Certs[0].IsCA && Signed(ca.Certs[0], e.Certs[0])
-		},
-		func(e snapshot.Entry) bool { return e.Key == corev1.TLSCertKey },
-		func(e snapshot.Entry) bool {
-			return len(e.Certs) > 0 && !caName.MatchString(e.Key) && f.ForHost(e.Certs[0])
-		},
-		func(e snapshot.Entry) bool { return len(e.Certs) > 0 && !e.Certs[0].IsCA },
-		func(e snapshot.Entry) bool {
-			return certName.MatchString(e.Key) && !keyName.MatchString(e.Key) && !caName.MatchString(e.Key)
-		},
-	), corev1.TLSCertKey)
-	if s.CertKey == corev1.TLSCertKey {
-		s.KeyKey = cmp.Or(s.KeyKey, corev1.TLSPrivateKeyKey)
-	}
-	cert := s.Entry(s.CertKey)
-	s.KeyKey = cmp.Or(s.KeyKey, first(
-		func(e snapshot.Entry) bool { return cert != nil && len(cert.Certs) > 0 && e.Unlocks(cert.Certs[0]) },
-		func(e snapshot.Entry) bool { return keyName.MatchString(e.Key) && !caName.MatchString(e.Key) },
-	), corev1.TLSPrivateKeyKey)
-}
-
-// MissingKeys lists the absent keys that the mount insists on, and that a new
-// certificate would not fill.
-func (s *ServingSecret) MissingKeys() []string {
-	if s.Mount == nil || s.Mount.Optional {
-		return nil
-	}
-	return snapshot.Filter(s.Mount.Keys, func(key string) bool {
-		return s.Entry(key) == nil && key != s.CertKey && key != s.KeyKey && key != s.CAKey()
-	})
-}
-
-// CAKey is where the Secret keeps its CA, or would.
-func (s *ServingSecret) CAKey() string {
-	keys := []string{}
-	for _, entry := range s.Entries {
-		keys = append(keys, entry.Key)
-	}
-	if s.Mount != nil {
-		keys = append(keys, s.Mount.Keys...)
-	}
-	for _, key := range keys {
-		if caName.MatchString(key) && !keyName.MatchString(key) && key != s.CertKey {
-			return key
-		}
-	}
-	return corev1.ServiceAccountRootCAKey
 }

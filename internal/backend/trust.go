@@ -83,3 +83,8 @@ func (f *Facts) ForAnotherService(certs snapshot.Certificates) bool {
 		return s != f.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(s.Ref(0).Host()) == nil })
 	})
 }
+
+// Unexpired drops the certificates that can no longer verify anything.
+func (f *Facts) Unexpired(certs snapshot.Certificates) snapshot.Certificates {
+	return snapshot.Filter(certs, func(c *x509.Certificate) bool { return f.Snapshot.Taken.Before(c.NotAfter) })
+}

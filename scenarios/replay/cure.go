@@ -33,10 +33,13 @@ func cureOf(finding diagnose.Finding) cure {
 	p := finding.Plan
 	c := cure{byHand: len(p.Changes)+len(p.Needs) == 0 && slices.Contains(personal, finding.Cause)}
 	for _, need := range p.Needs {
-		if key, value, ok := strings.Cut(need.Value, "="); ok {
+		switch key, value, _ := strings.Cut(need.Value, "="); need.Flag {
+		case "set":
 			c.answers.Set = map[string]string{key: value}
-		} else {
+		case "allow":
 			c.answers.Allow = append(c.answers.Allow, need.Value)
+		default:
+			c.answers.Warnings = true
 		}
 	}
 	return c

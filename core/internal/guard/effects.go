@@ -1,0 +1,66 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/internal/prose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// effects says in words what the plan interrupts, and what it starts to enforce.
+func (r *review) effects() []string {
+	var effects []string
+	say := func(format string, args ...any) {
+		if effect := fmt.Sprintf(format, args...); !slices.Contains(effects, effect) {
+			effects = append(effects, effect)
+		}
+	}
+	withdrawn := false
+	for _, change := range r.plan.Changes {
+		hooks := prose.HookNames(r.hooksOf(change))
+		switch r.destructive(change) {
+		case plan.AllowDeleteRegistration:
+			say("the API server stops calling %s, so nothing takes its place", hooks)
+			withdrawn = true
+		case plan.AllowDisableConversion:
+			say("objects of %s are relabelled between versions, and no longer converted", hooks)
+			withdrawn = true
+		case plan.AllowExemptOwnPods:
+			say("from now on, the backend's own objects skip %s", hooks)
+		}
+		if change.Temporary && edits(change, "matchConditions") {
+			say("the backend's own objects skip %s until its pods are up", hooks)
+		}
+		if service := r.newService(change); service != nil {
+			say("Service %s will be sent the objects that %s is called for", service.Ref(0), hooks)
+		}
+		if w, pods := r.workloadOf(change), r.restarted(change); slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.Ready }) {
+			switch {
+			case r.stoppedAtOnce(change) >= w.Replicas:
+				say("%s serves nothing, on any port, until it has a new pod", w)
+			case change.Action == plan.Evict:
+				say("pod %s is replaced, and loses its connections", pods[0].Name)
+			default:
+				say("the pods of %s are replaced, and lose their connections", w)
+			}
+		}
+		if service := r.serviceOf(change); service != nil && (edits(change, "selector") || edits(change, "targetPort")) {
+			say("every client of Service %s follows the change", service.Name)
+		}
+	}
+	if skipped := snapshot.Filter(r.broken, (*snapshot.Hook).FailOpen); len(skipped) > 0 && len(r.plan.Changes) > 0 && !r.warning && !withdrawn {
+		say("%s, which the API server skips today, starts to be enforced", prose.HookNames(skipped))
+	}
+	return effects
+}
+
+// watched names the other registrations whose hooks reach the same pods.
+func (r *review) watched() []string {
+	if len(r.plan.Changes) == 0 || r.Service == nil {
+		return nil
+	}
+	others := snapshot.Filter(r.HooksServedBy(r.Workloads), func(h *snapshot.Hook) bool { return !slices.Contains(r.broken, h) })
+	return prose.Set(prose.Map(others, func(h *snapshot.Hook) string { return h.Object }))
+}

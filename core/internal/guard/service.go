@@ -1,0 +1,62 @@
+package guard
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenterhook/tenterhook/core/internal/prose"
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// sharedPort keeps a port of a Service leading to what answers there, unless that is
+// the pod's health or metrics port, behind a Service port that is meant for neither.
+func (r *review) sharedPort(change plan.Change) *objection {
+	service := r.serviceOf(change)
+	for _, edit := range change.Edits {
+		if service == nil || edit.Path.Last() != "targetPort" {
+			continue
+		}
+		port := service.Ports[*edit.Path[2].Index]
+		for _, pod := range r.Namespace.Selected(service) {
+			// A name for the same port takes only the pods that lack it out of this one.
+			if name, _ := edit.To.(string); name != "" && pod.Spec.Target(intstr.FromString(name)) == pod.Spec.Target(port.TargetPort) || !r.Serves(pod, port) {
+				continue
+			}
+			users := r.PortUsers(service, port)
+			if len(users) > 0 || !r.Misrouted(pod, port) {
+				return because("port %d of Service %s leads to something else in pod %s%s", port.Port, service.Name, pod.Name, usedBy(users)).
+					instead("give the webhook a port of its own in Service %s, and set that in %s", service.Name, prose.Registrations(r.broken))
+			}
+		}
+	}
+	return nil
+}
+
+func usedBy(users []string) string {
+	if len(users) == 0 {
+		return ""
+	}
+	return ", for " + prose.List(prose.Set(users))
+}
+
+// narrowedService takes no pod from a port of the Service that it serves.
+func (r *review) narrowedService(change plan.Change) *objection {
+	service, edit := r.serviceOf(change), editOf(change, "selector")
+	if service == nil || edit == nil {
+		return nil
+	}
+	next := &snapshot.Service{}
+	next.Selector, _ = edit.To.(map[string]string)
+	for _, pod := range r.Namespace.Selected(service) {
+		for _, port := range service.Ports {
+			users := r.PortUsers(service, port)
+			if !next.Selects(pod.Labels) && r.Serves(pod, port) && (port.Port != r.Ref.Port || len(users) > 0) {
+				return because("pod %s serves port %d of Service %s%s", pod.Name, port.Port, service.Name, usedBy(users)).
+					instead("give the webhook a Service of its own, with the selector %s and a certificate for its name, and set that in %s",
+						labels.Set(next.Selector), prose.Registrations(r.broken))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package backend
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+)
+
+// OwnWorkloads lists those behind the Service that serve the hooks, and not only
+// another of its ports.
+func (f *Facts) OwnWorkloads() []*snapshot.Workload {
+	target, _ := f.TargetPort()
+	return snapshot.Filter(f.Workloads, func(w *snapshot.Workload) bool {
+		return w == f.Workloads[0] || w.Template.Has(target) || slices.ContainsFunc(f.Namespace.PodsOf(w), func(pod *snapshot.Pod) bool {
+			return f.Answer(pod) != nil && len(f.Answer(pod).Chain) > 0
+		})
+	})
+}
+
+// SecretUsers lists who, beside the backend and the Secret's provider, takes any of
+// the keys of the serving Secret.
+func (f *Facts) SecretUsers(keys ...string) []*snapshot.Use {
+	own := sets.New(f.Provider().Name)
+	for _, w := range f.Mounters() {
+		own.Insert(w.String())
+	}
+	for _, pod := range f.Pods {
+		if f.Namespace.WorkloadOf(pod) == nil && f.Target(pod) != 0 {
+			own.Insert("Pod "+pod.Name, strings.Replace(pod.Workload, "/", " ", 1))
+		}
+	}
+	return snapshot.Filter(f.Namespace.Uses, func(use *snapshot.Use) bool {
+		return use.Secret == f.Secret.Name && !own.Has(use.By) && (len(use.Keys) == 0 || sets.New(use.Keys...).HasAny(keys...))
+	})
+}
+
+// PortUsers names what is known to depend on a port of a Service, beside hooks:
+// Ingresses, routes and load balancers.
+func (f *Facts) PortUsers(service *snapshot.Service, port corev1.ServicePort) []string {
+	var users []string
+	for _, use := range f.Namespace.Uses {
+		if use.Service == service.Name && slices.Contains([]string{"", port.Name, strconv.Itoa(int(port.Port))}, use.Port) {
+			users = append(users, use.By)
+		}
+	}
+	return users
+}
+
+// Budget returns the tightest disruption budget over a pod, or nil.
+func (f *Facts) Budget(pod *snapshot.Pod) *snapshot.Budget {
+	budgets := snapshot.Filter(f.Namespace.Budgets, func(b *snapshot.Budget) bool { return b.Selector != nil && snapshot.Matches(b.Selector, pod.Labels) })
+	if len(budgets) == 0 {
+		return nil
+	}
+	return slices.MinFunc(budgets, func(a, b *snapshot.Budget) int { return cmp.Compare(a.Allowed, b.Allowed) })
+}
+
+// Overdrawn returns the budget that forbids stopping n of some pods at once, or nil.
+// Those that are not ready count for nothing.
+func (f *Facts) Overdrawn(pods []*snapshot.Pod, n int32) *snapshot.Budget {
+	ready := snapshot.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready })
+	for _, pod := range ready {
+		if budget := f.Budget(pod); budget != nil && budget.Allowed < min(n, int32(len(ready))) {
+			return budget
+		}
+	}
+	return nil
+}
+
+// GoodPods lists the replicas that the API server accepts, if it rejects others.
+func (f *Facts) GoodPods() []*snapshot.Pod {
+	var good []*snapshot.Pod
+	for _, a := range snapshot.Filter(f.Answers, f.Accepts) {
+		good = append(good, a.Pod)
+	}
+	if len(good) == len(f.Answers) {
+		return nil
+	}
+	return good
+}
+
+// Installing returns the Helm release of the backend that is in the middle of an
+// operation, as NAMESPACE/NAME, or "".
+func (f *Facts) Installing() string {
+	var objects []snapshot.Meta
+	if f.Service != nil {
+		objects = append(objects, f.Service.Meta)
+	}
+	for _, hook := range f.Hooks {
+		objects = append(objects, hook.Meta)
+	}
+	for _, object := range objects {
+		if release := object.HelmRelease(); f.Snapshot.Installs[release] != "" {
+			return release
+		}
+	}
+	return ""
+}
+
+// SameRelease reports whether a Service is shown to have been installed with every
+// one of the hooks.
+func (f *Facts) SameRelease(service *snapshot.Service) bool {
+	application := func(m snapshot.Meta) string {
+		name, _, _ := strings.Cut(m.Annotations[snapshot.ArgoTracking], ":")
+		return name
+	}
+	return !slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
+		// The surest mark that both have decides.
+		for _, mark := range []func(snapshot.Meta) string{snapshot.Meta.HelmRelease, application, snapshot.Meta.Release} {
+			if ours, theirs := mark(h.Meta), mark(service.Meta); ours != "" && theirs != "" {
+				return ours != theirs
+			}
+		}
+		// Or the registration itself sends its other hooks there.
+		return !slices.ContainsFunc(f.Snapshot.HooksOf(service), func(other *snapshot.Hook) bool { return other.Kind == h.Kind && other.Object == h.Object })
+	})
+}
+
+// Clients names those, beside hooks, who can verify the served certificate today.
+func (f *Facts) Clients() []string {
+	if f.Served == nil || !Current(f.Served[0], f.Snapshot.Taken) || f.Service == nil {
+		return nil
+	}
+	leaf := f.Served[0]
+	var clients []string
+	outside := f.OutsideNames(leaf)
+	if f.ForHost(leaf) {
+		for _, name := range outside {
+			clients = append(clients, "clients of "+name)
+		}
+	}
+	if s := f.Secret; s != nil && s.Entry(s.CAKey()) != nil && f.ForHost(leaf) && Verify(f.Served, s.Entry(s.CAKey()).Certs, f.Snapshot.Taken) == nil {
+		for _, use := range f.SecretUsers(s.CAKey()) {
+			if len(use.Keys) > 0 && !slices.Contains(use.Keys, s.KeyKey) {
+				clients = append(clients, use.By)
+			}
+		}
+	}
+	for _, service := range f.Namespace.Services {
+		named := leaf.VerifyHostname(service.Ref(0).Host()) == nil
+		for _, port := range service.Ports {
+			if (named || len(outside) > 0) && f.presents(leaf, service, port) {
+				clients = append(clients, f.PortUsers(service, port)...)
+				if !slices.ContainsFunc(f.Snapshot.HooksOf(service), func(h *snapshot.Hook) bool { return h.Service.Port == port.Port }) {
+					clients = append(clients, fmt.Sprintf("clients of port %d of Service %s", port.Port, service.Name))
+				}
+			}
+		}
+	}
+	return sets.List(sets.New(clients...))
+}
+
+// presents reports whether a port of a Service leads to a pod of the backend that
+// presents a certificate there.
+func (f *Facts) presents(leaf *x509.Certificate, service *snapshot.Service, port corev1.ServicePort) bool {
+	return slices.ContainsFunc(f.Endpoints, func(pod *snapshot.Pod) bool {
+		handshake := pod.Handshake(pod.Spec.Target(port.TargetPort), f.Host)
+		return service.Selects(pod.Labels) && handshake != nil && handshake.Chain.Contains(leaf)
+	})
+}
