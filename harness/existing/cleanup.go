@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/tenterhook/tenterhook/internal/kubeconfig"
 )
 
 const (
@@ -36,6 +38,9 @@ func Remove(ctx context.Context, dir string) error {
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, kubeconfigFile))
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig in %s: %w", dir, err)
+	}
+	if err := kubeconfig.LogIn(ctx, config); err != nil {
+		return fmt.Errorf("log in to %s: %w; if that cluster is gone for good, delete %s", config.Host, err, dir)
 	}
 	// The cluster may be long gone, which is not worth waiting out.
 	asking, cancel := context.WithTimeout(ctx, stepPatience)

@@ -12,8 +12,11 @@ import (
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/discovery"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // The auth providers that kubectl has.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/tenterhook/tenterhook/internal/kubeconfig"
 )
 
 // connection holds kubectl's connection flags.
@@ -41,36 +44,57 @@ func connectionFlags(cmd *cobra.Command) *connection {
 	return c
 }
 
+// patience is how long a cluster has for its first answer.
+const patience = 15 * time.Second
+
 // connect returns the credentials of a cluster that has just answered.
 func (c *connection) connect(ctx context.Context) (*rest.Config, error) {
+	config, err := c.logIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return config, reach(ctx, config, cmp.Or(config.Timeout, patience))
+}
+
+// logIn reads the kubeconfig and gets its credentials, for as long as that takes.
+func (c *connection) logIn(ctx context.Context) (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.rules, &c.overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured; pass --kubeconfig or --context, or set KUBECONFIG")
 	}
-	var client *discovery.DiscoveryClient
 	if err == nil {
-		client, err = discovery.NewDiscoveryClientForConfig(config)
+		_, err = rest.HTTPClientFor(config)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w; check --kubeconfig, --context and KUBECONFIG", err)
 	}
+	if err := kubeconfig.LogIn(ctx, config); err != nil {
+		return nil, fmt.Errorf("cannot log in to the cluster at %s: %w", config.Host, err)
+	}
+	return config, nil
+}
 
-	patience := cmp.Or(config.Timeout, 15*time.Second)
-	brief, cancel := context.WithTimeout(ctx, patience)
+// reach fails unless the cluster answers in time.
+func reach(ctx context.Context, config *rest.Config, limit time.Duration) error {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	brief, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err = client.RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(brief).Error()
 	var transport *url.Error
 	switch {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return ctx.Err()
 	case apierrors.IsUnauthorized(err):
-		return nil, fmt.Errorf("the cluster at %s refused the credentials; log in again or choose another --context", config.Host)
+		return fmt.Errorf("the cluster at %s refused the credentials; log in again or choose another --context", config.Host)
 	case err == nil, apierrors.IsForbidden(err), apierrors.IsTooManyRequests(err):
-		return config, nil
+		return nil
 	case brief.Err() != nil:
-		err = fmt.Errorf("no answer in %s", patience)
+		err = fmt.Errorf("no answer in %s", limit)
 	case errors.As(err, &transport):
 		err = transport.Err
 	}
-	return nil, fmt.Errorf("cannot reach the cluster at %s: %w; check that it is up, or choose another --context", config.Host, err)
+	return fmt.Errorf("cannot reach the cluster at %s: %w; check that it is up, or choose another --context", config.Host, err)
 }
