@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -35,6 +36,11 @@ type job struct {
 	entries []*entry
 	// temporary are those of the plan's changes.
 	temporary []plan.Change
+	// old and failedBefore are the pods and the watched hooks as it found them.
+	old          oldPods
+	failedBefore map[snapshot.HookRef]diagnose.ID
+	// podsPending is set if it ended while its new pods waited for another repair.
+	podsPending bool
 	// applied is set once every change has been made.
 	applied bool
 	// stopgap is the note about the plan's new certificate.
@@ -57,7 +63,7 @@ func (j *job) end(status Status, format string, args ...any) {
 
 // apply makes a plan's changes. It writes nothing unless all of them pass as
 // dry runs, and the objects to be saved are on disk. It restarts no pod for the
-// sake of a controller that does not show itself.
+// sake of a controller or an owner that does not show itself.
 func (a *applier) apply(ctx context.Context, j *job, timeout time.Duration) error {
 	changes, err := j.prepare()
 	if err != nil {
@@ -82,7 +88,13 @@ func (a *applier) apply(ctx context.Context, j *job, timeout time.Duration) erro
 		}
 		j.Notes = append(j.Notes, note)
 	}
+	owner := sync.OnceValue(func() error { return a.awaitOwner(ctx, j, timeout) })
 	for _, change := range changes {
+		if change.Action == plan.Evict || isWorkload(change.Object) && !change.Temporary {
+			if err := owner(); err != nil {
+				return err
+			}
+		}
 		if change.Action == plan.Evict {
 			err = a.evict(ctx, j, change.Object, timeout)
 		} else if err = a.change(ctx, j, change); err == nil && isCustom(change.Object) {

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,26 +27,25 @@ func (a *applier) evict(ctx context.Context, j *job, object plan.Object, timeout
 	var evicted *corev1.Pod
 	var refused error
 	err := a.await(ctx, timeout, func() (awaited string, err error) {
-		if before, err = a.pods(ctx, object.Namespace, ""); err != nil {
+		if evicted, err = a.pod(ctx, object); err != nil || evicted.UID == "" {
 			return "", err
 		}
-		i := slices.IndexFunc(before, func(pod corev1.Pod) bool {
-			return pod.Name == object.Name && (object.UID == "" || pod.UID == object.UID)
-		})
-		if i < 0 {
-			return "", nil // Its workload has replaced it already.
+		if object.UID = evicted.UID; workloadOf(evicted).Name == "" {
+			return "", fmt.Errorf("refusing to evict %s: nothing would replace it", object)
 		}
-		evicted, object.UID = &before[i], before[i].UID
+		if before, err = a.podsOf(ctx, workloadOf(evicted)); err != nil {
+			return "", err
+		}
 		refused = a.insist(ctx, object, j.ours, func() (bool, error) { return a.sendEviction(ctx, object) })
 		if errors.Is(refused, errBudget) {
 			return "a disruption budget to allow the eviction of " + object.String(), nil
 		}
 		return "", refused
 	})
-	if errors.Is(err, errWaited) {
-		return fmt.Errorf("waited %s in vain: %w", timeout, refused)
+	if err != nil && errors.Is(refused, errBudget) {
+		return fmt.Errorf("waited in vain: %w", refused)
 	}
-	if err != nil || evicted == nil {
+	if err != nil || evicted.UID == "" {
 		return err
 	}
 	if j.Writes++; !isReady(evicted) {
@@ -56,16 +56,27 @@ func (a *applier) evict(ctx context.Context, j *job, object plan.Object, timeout
 
 // awaitSuccessor waits until a pod's workload has a ready pod that it did not have before.
 func (a *applier) awaitSuccessor(ctx context.Context, evicted *corev1.Pod, before []corev1.Pod, timeout time.Duration) error {
-	return a.await(ctx, timeout, func() (string, error) {
-		pods, err := a.pods(ctx, evicted.Namespace, "")
-		for _, pod := range pods {
-			served := slices.ContainsFunc(before, func(old corev1.Pod) bool { return old.UID == pod.UID && isReady(&old) })
-			if workloadOf(&pod) == workloadOf(evicted) && !served && serves(&pod) {
-				return "", nil
-			}
+	var r rollout
+	unstuck := time.Now()
+	err := a.await(ctx, timeout, func() (string, error) {
+		pods, err := a.podsOf(ctx, workloadOf(evicted))
+		if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return serves(&pod) && !slices.ContainsFunc(before, func(old corev1.Pod) bool { return old.UID == pod.UID && isReady(&old) })
+		}) {
+			return "", err
 		}
-		return fmt.Sprintf("the successor of Pod %s/%s to be ready", evicted.Namespace, evicted.Name), err
+		r = rollout{}
+		if r.add(workloadOf(evicted), pods, before); !r.stuck {
+			unstuck = time.Now()
+		} else if time.Since(unstuck) >= propagation {
+			return "", errWaited
+		}
+		return fmt.Sprintf("the successor of Pod %s/%s to be ready", evicted.Namespace, evicted.Name), nil
 	})
+	if errors.Is(err, errWaited) {
+		return fmt.Errorf("%w: %s", errNoStart, cmp.Or(r.why, err.Error()))
+	}
+	return err
 }
 
 // rehearseEviction makes an eviction as a dry run.

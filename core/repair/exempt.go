@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,17 +29,6 @@ type exemption struct {
 
 func (e exemption) path() plan.Path {
 	return plan.Field("webhooks").Named(e.Hook.Name).Field("matchConditions").Named(e.Condition)
-}
-
-// liftTimeout is how long an interrupted run goes on trying to remove its
-// exemptions.
-const liftTimeout = 3 * time.Second
-
-// outlast returns a context that ends liftTimeout after ctx.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(liftTimeout, cancel) })
-	return lasting, func() { stop(); cancel() }
 }
 
 func configuration(kind snapshot.HookKind, name string) plan.Object {
@@ -138,7 +126,7 @@ func (a *applier) setCondition(ctx context.Context, e exemption, condition any) 
 // liftExemptions removes the exemptions that match, even after an interrupt.
 // One that cannot be removed stays on record, where [applier.leftovers] finds it.
 func (a *applier) liftExemptions(ctx context.Context, match func(exemption) bool) {
-	lasting, cancel := outlast(ctx)
+	lasting, cancel := a.outlast(ctx, Grace)
 	defer cancel()
 
 	for _, e := range a.journal.exemptions() {
@@ -159,7 +147,7 @@ func (a *applier) liftExemptions(ctx context.Context, match func(exemption) bool
 
 // leftovers tidies up all that is on record, even after an interrupt.
 func (a *applier) leftovers(ctx context.Context) error {
-	ctx, cancel := outlast(ctx)
+	ctx, cancel := a.outlast(ctx, Grace)
 	defer cancel()
 	// Handing back may itself need an exemption.
 	err := a.handBackAll(ctx)

@@ -45,6 +45,9 @@ type Settings struct {
 	DryRun bool
 	// Timeout bounds the verifying of one repair. Zero means [DefaultTimeout].
 	Timeout time.Duration
+	// Limit, if set, bounds the whole fix, but for the time that Confirm takes and
+	// for [Grace].
+	Limit time.Duration
 	// Watch is how long a repair must hold before it counts, in case something
 	// reverts it. An object that has an owner is watched for at least a second.
 	Watch time.Duration
@@ -61,9 +64,12 @@ type Settings struct {
 // fixer is one run of [Fix].
 type fixer struct {
 	*applier
-	options Options
-	outcome Outcome
-	queue   *queue
+	options  Options
+	outcome  Outcome
+	queue    *queue
+	deadline *deadline
+	// concluded are the jobs that have ended, in order.
+	concluded []*job
 	// scope is the hooks asked for, and those found to block them.
 	scope []string
 	// resumed is set when the record is that of an unfinished fix.
@@ -77,7 +83,7 @@ type fixer struct {
 // Fix diagnoses, applies the plans that are ready, verifies them, and goes on
 // until nothing that it can repair is left. A repair that fails is an [Attempt];
 // an error means that the fix could not go on, and comes with the outcome so far
-// if anything was attempted.
+// if anything was attempted or is on record.
 func Fix(ctx context.Context, config *rest.Config, options Options) (*Outcome, error) {
 	a, err := newApplier(config, options.Progress)
 	if err != nil {
@@ -85,15 +91,31 @@ func Fix(ctx context.Context, config *rest.Config, options Options) (*Outcome, e
 	}
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	f := &fixer{applier: a, options: options, queue: newQueue(), scope: slices.Clone(options.Hooks)}
-	if options.DryRun {
+	ctx, deadline, cancel := withDeadline(ctx, options.Limit)
+	defer cancel()
+	if f.deadline = deadline; options.DryRun {
 		err = f.rehearseAll(ctx)
 	} else {
 		err = f.run(ctx)
 	}
-	if err != nil && len(f.outcome.Attempts) == 0 {
+	for _, j := range f.concluded {
+		f.outcome.Attempts = append(f.outcome.Attempts, j.Attempt)
+	}
+	if err != nil && outOfTime(ctx) {
+		err = timedOut(err)
+	}
+	if err != nil && len(f.outcome.Attempts) == 0 && f.outcome.Record == "" {
 		return nil, err
 	}
 	return &f.outcome, err
+}
+
+// timedOut puts the reason before an error, and drops one that only echoes it.
+func timedOut(err error) error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, ErrOutOfTime) {
+		return ErrOutOfTime
+	}
+	return fmt.Errorf("%w: %w", ErrOutOfTime, err)
 }
 
 func (f *fixer) run(ctx context.Context) error {
@@ -108,16 +130,11 @@ func (f *fixer) run(ctx context.Context) error {
 	}
 	for _, j := range f.queue.paused {
 		j.end(Unverified, "the changes stand, but webhook %s refuses the new pods", j.blocker)
+		j.podsPending = true
 		f.conclude(j)
 	}
-	if left := f.journal.temporary(nil); len(left) > 0 {
-		// The last diagnosis has to be of the cluster as it is left.
-		if err = errors.Join(err, f.endTemporary(ctx, left)); err == nil {
-			err = f.diagnose(ctx)
-		}
-	}
-	err = cmp.Or(err, f.leftovers(ctx))
-	unfinished := err != nil || f.halfDone.Load() || f.resumed && f.outcome.has(Declined)
+	err = f.finish(ctx, err)
+	unfinished := err != nil || f.halfDone.Load() || f.resumed && slices.ContainsFunc(f.concluded, func(j *job) bool { return j.Status == Declined })
 	closing := f.journal.update(func(r *record) {
 		r.Finished = !unfinished && !slices.ContainsFunc(r.Writes, func(e *entry) bool { return e.unsure })
 	})
@@ -125,6 +142,27 @@ func (f *fixer) run(ctx context.Context) error {
 		f.outcome.Record = f.journal.path()
 	}
 	return cmp.Or(err, closing)
+}
+
+// finish takes back what must not outlast a fix that has ended with an error or none.
+// The last diagnosis has to be of the cluster as it is left.
+func (f *fixer) finish(ctx context.Context, err error) error {
+	interrupted := ctx.Err() != nil && !outOfTime(ctx)
+	changed := !interrupted && f.withdraw(ctx)
+	temporary := f.journal.temporary(nil)
+	if left := cmp.Or(f.endTemporary(ctx, temporary), f.leftovers(ctx)); left != nil {
+		return cmp.Or(err, left)
+	}
+	late := outOfTime(ctx) && len(f.concluded) > 0
+	if !late && (err != nil || !changed && len(temporary) == 0) {
+		return err
+	}
+	lasting, cancel := f.outlast(ctx, Grace)
+	defer cancel()
+	if failure := f.diagnose(lasting); failure != nil || slices.ContainsFunc(f.outcome.Findings, f.queue.open) && late {
+		return cmp.Or(err, failure)
+	}
+	return nil
 }
 
 // resume tidies up after a fix that was killed, and lets its changes take
@@ -193,7 +231,7 @@ func (f *fixer) rounds(ctx context.Context) error {
 	}
 }
 
-func (f *fixer) conclude(j *job) { f.outcome.Attempts = append(f.outcome.Attempts, j.Attempt) }
+func (f *fixer) conclude(j *job) { f.concluded = append(f.concluded, j) }
 
 // confirm asks about the plans that have not been agreed to already.
 func (f *fixer) confirm(ctx context.Context, jobs []*job) (bool, error) {
@@ -206,13 +244,16 @@ func (f *fixer) confirm(ctx context.Context, jobs []*job) (bool, error) {
 	if len(findings) == 0 || f.options.Confirm == nil {
 		return true, nil
 	}
+	resume := f.deadline.suspend()
 	confirmed, err := f.options.Confirm(ctx, findings)
+	resume()
 	if confirmed && err == nil {
 		return true, nil
 	}
 	for _, j := range jobs {
 		if j.applied {
 			j.end(Unverified, "the changes stand, but the fix ended before they were verified")
+			j.podsPending = true
 		} else {
 			j.Status = Declined
 		}
@@ -232,7 +273,11 @@ func (f *fixer) work(ctx context.Context, j *job) {
 			return
 		}
 		f.progress(j.Finding.Backend + ": " + j.Finding.Plan.Summary)
-		if err := f.apply(ctx, j, f.options.Timeout); err != nil {
+		err := f.baseline(ctx, j)
+		if err == nil {
+			err = f.apply(ctx, j, f.options.Timeout)
+		}
+		if err != nil {
 			f.stumble(ctx, j, err)
 			return
 		}
@@ -245,12 +290,23 @@ func (f *fixer) work(ctx context.Context, j *job) {
 	}
 }
 
+// baseline notes what was so before a job's writes, and is not to be blamed on them.
+func (f *fixer) baseline(ctx context.Context, j *job) (err error) {
+	if j.old, err = f.oldPods(ctx, j.Finding.Plan.Changes); err == nil {
+		j.failedBefore, err = f.failing(ctx, j)
+	}
+	return err
+}
+
 // stumble deals with a plan that could not be applied in full.
 func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 	j.Detail = err.Error()
 	blocked, isBlocked := errors.AsType[*blockedError](err)
 	j.unusable, _ = errors.AsType[*unusableError](err)
 	switch {
+	case outOfTime(ctx):
+		j.end(Failed, "%v", timedOut(err))
+		f.rollBack(ctx, j)
 	case ctx.Err() != nil:
 		j.end(Failed, "interrupted; run fix to go on, or undo to go back")
 	case errors.Is(err, errStale):
@@ -262,6 +318,9 @@ func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 		if f.rollBack(ctx, j); j.Status == "" {
 			j.blocker = blocked.Hook
 		}
+	case errors.Is(err, errNoStart), errors.Is(err, errIgnored):
+		j.Status = RolledBack
+		f.rollBack(ctx, j)
 	case j.unusable != nil:
 		f.progress(j.Detail)
 		f.rollBack(ctx, j)
@@ -299,7 +358,7 @@ func (f *fixer) rehearseAll(ctx context.Context) error {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		f.outcome.Attempts = nil
+		f.concluded = nil
 		for _, j := range jobs {
 			f.conclude(j)
 			for _, webhook := range j.waited {

@@ -23,6 +23,17 @@ type Outcome struct {
 	Record string `json:"undoRecord,omitempty"`
 }
 
+// Unsuccessful counts the repairs that ended with each status but a good or harmless one.
+func (o *Outcome) Unsuccessful() map[Status]int {
+	counts := map[Status]int{}
+	for _, a := range o.Attempts {
+		if slices.Contains([]Status{Unverified, RolledBack, Reverted, Failed}, a.Status) {
+			counts[a.Status]++
+		}
+	}
+	return counts
+}
+
 // Changed reports whether anything was written to the cluster, even if it was
 // then rolled back.
 func (o *Outcome) Changed() bool {

@@ -14,19 +14,41 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 )
 
-func (c cluster) pods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
+// pod returns an empty pod for one that is gone, or has been replaced.
+func (c cluster) pod(ctx context.Context, object plan.Object) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	live, err := c.get(ctx, object)
+	if live == nil || object.UID != "" && object.UID != live.meta().GetUID() {
+		return &pod, err
+	}
+	return &pod, runtime.DefaultUnstructuredConverter.FromUnstructured(live, &pod)
+}
+
+// podsOf lists the pods of a workload, which may be of any kind.
+func (c cluster) podsOf(ctx context.Context, object plan.Object) ([]corev1.Pod, error) {
+	var options metav1.ListOptions
+	if isWorkload(object) {
+		w, err := c.workload(ctx, object)
+		if w == nil {
+			return nil, err
+		}
+		options.LabelSelector = metav1.FormatLabelSelector(w.Spec.Selector)
+	}
 	var pods corev1.PodList
 	err := retry(ctx, func() error {
-		list, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: namespace}).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		list, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: object.Namespace}).List(ctx, options)
 		if err != nil {
 			return err
 		}
 		return runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &pods)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list the pods of namespace %s: %w", namespace, err)
+		return nil, fmt.Errorf("list the pods of %s: %w", object, err)
 	}
-	return pods.Items, nil
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return owner == nil || workloadOf(&pod) != bare(object) && (owner.Kind != object.Kind || owner.Name != object.Name)
+	}), nil
 }
 
 // workloadOf names what replaces a pod. The pods of a Deployment have one,

@@ -57,55 +57,89 @@ func (w *workload) rolled() bool {
 		status.UpdatedNumberScheduled == status.DesiredNumberScheduled && status.NumberReady == status.DesiredNumberScheduled
 }
 
-// refusedBy names the failing webhook that keeps new pods from being made.
-func (w *workload) refusedBy() string {
+// refusal is why new pods cannot be made, if they cannot.
+func (w *workload) refusal() string {
 	for _, condition := range w.Status.Conditions {
-		if condition.Type != "ReplicaFailure" || condition.Status != metav1.ConditionTrue {
-			continue
-		}
-		if match, ok := symptom.Parse(condition.Message); ok && match.Symptom != symptom.Denied {
-			return match.Hook
+		if condition.Type == "ReplicaFailure" && condition.Status == metav1.ConditionTrue {
+			return condition.Message
 		}
 	}
 	return ""
+}
+
+// refusedBy names the failing webhook that keeps new pods from being made.
+func (w *workload) refusedBy() string {
+	if match, ok := symptom.Parse(w.refusal()); ok && match.Symptom != symptom.Denied {
+		return match.Hook
+	}
+	return ""
+}
+
+// workload returns nil for one that does not exist.
+func (c cluster) workload(ctx context.Context, object plan.Object) (*workload, error) {
+	live, err := c.get(ctx, object)
+	if live == nil {
+		return nil, err
+	}
+	var w workload
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live, &w); err != nil {
+		return nil, fmt.Errorf("read %s: %w", object, err)
+	}
+	return &w, nil
 }
 
 // rollout is the state of the pods that a repair replaces.
 type rollout struct {
 	// awaited is what has yet to happen, and empty when all is done.
 	awaited string
+	// starting is set if that is more than the end of old pods.
+	starting bool
+	// why the new pods are not ready, if that is known.
+	why string
+	// stuck is set if waiting is unlikely to help.
+	stuck bool
 	// refusedBy is the webhook that refuses the new pods.
 	refusedBy string
 }
 
 // rollout looks at the workloads that were patched and the pods that were evicted.
-func (c cluster) rollout(ctx context.Context, objects []plan.Object) (rollout, error) {
+func (c cluster) rollout(ctx context.Context, objects []plan.Object) (r rollout, err error) {
 	for _, object := range objects {
-		live, err := c.get(ctx, object)
-		if err != nil {
-			return rollout{}, err
-		}
 		if !isWorkload(object) {
-			if live.meta().GetDeletionTimestamp() != nil {
-				return rollout{awaited: object.String() + " to stop"}, nil
+			pod, err := c.pod(ctx, object)
+			if err != nil {
+				return r, err
+			}
+			if pod.DeletionTimestamp != nil {
+				r.awaited = object.String() + " to stop"
 			}
 			continue
 		}
-		if live == nil {
+		w, err := c.workload(ctx, object)
+		if err != nil {
+			return r, err
+		}
+		if w == nil {
 			continue
 		}
-		var w workload
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live, &w); err != nil {
-			return rollout{}, fmt.Errorf("read %s: %w", object, err)
-		}
 		if !w.rolled() {
-			return rollout{awaited: object.String() + " to roll out", refusedBy: w.refusedBy()}, nil
+			// A failing hook may be repaired, and the refusal then outlasts it by a back-off.
+			stuck := w.refusal() != "" && w.refusedBy() == ""
+			return rollout{awaited: object.String() + " to roll out", starting: true, why: w.refusal(), stuck: stuck, refusedBy: w.refusedBy()}, nil
 		}
-		if stopping, err := c.stopping(ctx, &w); err != nil || stopping {
-			return rollout{awaited: "the old pods of " + object.String() + " to stop"}, err
+		// A workload's status does not count a pod that is stopping, yet that goes on
+		// answering on kept-alive connections.
+		pods, err := c.podsOf(ctx, object)
+		if err != nil {
+			return r, err
+		}
+		if slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning
+		}) {
+			r.awaited = "the old pods of " + object.String() + " to stop"
 		}
 	}
-	return rollout{}, nil
+	return r, nil
 }
 
 // errWaited is a wait whose time ran out.
@@ -138,13 +172,4 @@ func (a *applier) awaitRollout(ctx context.Context, objects []plan.Object, timeo
 		r, err := a.rollout(ctx, objects)
 		return r.awaited, err
 	})
-}
-
-// stopping reports whether an old pod is still there. A workload's status does
-// not count it, yet it goes on answering on kept-alive connections.
-func (c cluster) stopping(ctx context.Context, w *workload) (bool, error) {
-	pods, err := c.pods(ctx, w.Metadata.Namespace, metav1.FormatLabelSelector(w.Spec.Selector))
-	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning && workloadOf(&pod).Name == w.Metadata.Name
-	}), err
 }

@@ -25,9 +25,9 @@ func (j *journal) temporary(hooks []snapshot.HookRef) []*entry {
 
 // endTemporary takes back temporary changes, even after an interrupt.
 func (a *applier) endTemporary(ctx context.Context, entries []*entry) error {
-	ctx, cancel := outlast(ctx)
+	ctx, cancel := a.outlast(ctx, Grace)
 	defer cancel()
-	if _, err := a.takeBack(ctx, entries, hooksOf(entries), false, 0); err != nil {
+	if _, err := a.takeBack(ctx, ctx, entries, hooksOf(entries), false, 0); err != nil {
 		return fmt.Errorf("a temporary change is still there; run fix or undo again to take it back: %w", err)
 	}
 	return nil

@@ -73,7 +73,7 @@ func Undo(ctx context.Context, config *rest.Config, options UndoOptions) (*Rever
 		// Should we be interrupted, the entry that goes last knows them all.
 		undoOrder(entries)[len(entries)-1].Hooks = ours
 	}
-	if reversal.Kept, err = a.takeBack(ctx, entries, ours, true, DefaultTimeout); err != nil {
+	if reversal.Kept, err = a.takeBack(ctx, ctx, entries, ours, true, DefaultTimeout); err != nil {
 		return reversal, errors.Join(fmt.Errorf("%w; run undo again to finish", err), a.endTemporary(ctx, a.journal.temporary(nil)))
 	}
 	err = a.leftovers(ctx)
@@ -201,20 +201,20 @@ func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
 }
 
 // takeBack reverses writes, and drops each from the record. It explains those
-// that the API server refuses to reverse.
-func (a *applier) takeBack(ctx context.Context, entries []*entry, ours []snapshot.HookRef, strict bool, timeout time.Duration) (kept []string, err error) {
+// that the API server refuses to reverse. Rollouts are awaited until waiting ends.
+func (a *applier) takeBack(ctx, waiting context.Context, entries []*entry, ours []snapshot.HookRef, strict bool, timeout time.Duration) (kept []string, err error) {
 	var rolling, working []plan.Object
 	for _, e := range undoOrder(entries) {
 		switch {
 		case e.Working && isRegistration(e.Object) && !e.Temporary:
 			// A hook that worked before the fix must work all through the undo.
-			if err := a.awaitRollout(ctx, working, timeout); err != nil {
+			if err := a.awaitRollout(waiting, working, timeout); err != nil {
 				return kept, fmt.Errorf("%w, and putting the caBundle back now may break the hook", err)
 			}
 		case e.clearsWay():
 			// The old pods may be the ones that never get ready.
-			if err := a.awaitRollout(ctx, rolling, min(timeout, propagation)); err != nil && !errors.Is(err, errWaited) {
-				return kept, err
+			if err := a.awaitRollout(waiting, rolling, min(timeout, propagation)); err != nil {
+				a.progress(err.Error())
 			}
 			rolling = nil
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,12 +30,14 @@ type applier struct {
 	// turns holds a mutex for each object, so that our own writes do not
 	// conflict with each other.
 	turns sync.Map
+	// ended returns when it was first noticed that the run had to end.
+	ended func() time.Time
 }
 
 func newApplier(config *rest.Config, progress func(string)) (*applier, error) {
 	c, err := connect(config)
 	var turn sync.Mutex
-	return &applier{cluster: c, progress: func(message string) {
+	return &applier{cluster: c, ended: sync.OnceValue(time.Now), progress: func(message string) {
 		turn.Lock()
 		defer turn.Unlock()
 		if progress != nil {

@@ -19,10 +19,11 @@ func (t Text) Result(result *diagnose.Result) string {
 	for _, finding := range result.Findings {
 		out.WriteString(t.Finding(finding) + "\n")
 	}
-	return out.String() + t.Unchecked(result.Unchecked) + t.verdict(result)
+	return out.String() + t.Unchecked(result.Unchecked) + t.verdict(result, "")
 }
 
-func (t Text) verdict(result *diagnose.Result) string {
+// verdict is the closing line. A caveat keeps it from being good news.
+func (t Text) verdict(result *diagnose.Result, caveat string) string {
 	faults := 0
 	for _, finding := range result.Findings {
 		if finding.Severity == diagnose.Error {
@@ -36,6 +37,10 @@ func (t Text) verdict(result *diagnose.Result) string {
 	switch {
 	case faults > 0:
 		return t.Bad("✗") + " " + Count(faults, "fault") + scope + "\n"
+	case caveat != "" && result.Incomplete():
+		return t.Warn("?") + " no fault found" + scope + ", but " + caveat + ", and not every check could be made\n"
+	case caveat != "":
+		return t.Warn("?") + " no fault found" + scope + ", but " + caveat + "\n"
 	case result.Incomplete():
 		return t.Warn("?") + " no fault found" + scope + ", but not every check could be made\n"
 	default:

@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,8 +25,20 @@ func (t Text) Outcome(outcome *repair.Outcome) string {
 			out.WriteString(t.Finding(finding) + "\n")
 		}
 	}
-	return out.String() + t.Unchecked(outcome.Unchecked) + t.verdict(&outcome.Result)
+	return out.String() + t.Unchecked(outcome.Unchecked) + t.verdict(&outcome.Result, setbacks(outcome))
 }
+
+// setbacks is as "1 repair ended as rolled back", and empty if all went well.
+func setbacks(outcome *repair.Outcome) string {
+	var parts []string
+	counts := outcome.Unsuccessful()
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, Count(counts[status], "repair")+" ended as "+spelt(status))
+	}
+	return strings.Join(parts, " and ")
+}
+
+func spelt(status repair.Status) string { return strings.ReplaceAll(string(status), "-", " ") }
 
 // Attempts writes how each repair ended.
 func (t Text) Attempts(attempts []repair.Attempt) string {
@@ -50,7 +63,7 @@ func (t Text) attempt(a repair.Attempt) string {
 	case repair.Unverified:
 		mark, lasting = t.Warn("?"), a.Finding.Plan.Lasting
 	}
-	out := t.headline(mark, a.Finding, strings.ReplaceAll(string(a.Status), "-", " "))
+	out := t.headline(mark, a.Finding, spelt(a.Status))
 	if a.Detail != "" {
 		out += t.Wrap(2, a.Detail)
 	}

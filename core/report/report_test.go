@@ -102,6 +102,18 @@ func TestProposalSaysWhatIsInterruptedAndWhatIsTemporary(t *testing.T) {
 	}
 }
 
+func TestClosingLineOwnsUpToARepairThatDidNotEndWell(t *testing.T) {
+	for status, want := range map[repair.Status]string{
+		repair.Repaired:   "✓ no fault in 0 hooks on 0 backends\n",
+		repair.Unverified: "? no fault found in 0 hooks on 0 backends, but 1 repair ended as unverified\n",
+		repair.RolledBack: "? no fault found in 0 hooks on 0 backends, but 1 repair ended as rolled back\n",
+	} {
+		if got := (report.Text{}).Outcome(&repair.Outcome{Attempts: []repair.Attempt{{Status: status}}}); !strings.HasSuffix(got, want) {
+			t.Errorf("after %s, got:\n%s", status, got)
+		}
+	}
+}
+
 func TestFinding(t *testing.T) {
 	got := report.Text{Width: 64, Connection: []string{"--context=prod eu"}}.Finding(diagnose.Finding{
 		Cause: diagnose.SwappedImage, Severity: diagnose.Error, Backend: "serving/webhook", Impact: "blocks creating 10 kinds",

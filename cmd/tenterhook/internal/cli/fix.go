@@ -24,6 +24,9 @@ import (
 // dislike within about half a second.
 const revertWatch = 1500 * time.Millisecond
 
+// fixTimeout lets other repairs follow one that has used up [repair.DefaultTimeout].
+const fixTimeout = 10 * time.Minute
+
 var (
 	settable  = []string{plan.SetImage, plan.SetService, plan.SetPath}
 	allowable = []string{plan.AllowDeleteRegistration, plan.AllowDisableConversion, plan.AllowExemptOwnPods}
@@ -50,7 +53,7 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 	options := core.FixOptions{Settings: repair.Settings{Watch: revertWatch, Progress: a.progress.say}}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plans and try them as dry runs; change nothing")
-	flags.DurationVar(&options.Timeout, "timeout", repair.DefaultTimeout, "`duration` within which a repair must work")
+	timeout := flags.Duration("timeout", fixTimeout, fmt.Sprintf("`duration` of the whole command, prompts and logins aside; taking back may add %s", repair.Grace))
 	set := flags.StringArray("set", nil, "`key=value` that a plan asks for: image=REF, service=NAMESPACE/NAME or path=/PATH")
 	allow := flags.StringSlice("allow", nil, "`step` that a plan may take only with consent: "+strings.Join(allowable, ", "))
 	warnings := flags.Bool("warnings", false, "also repair hooks that still work")
@@ -62,13 +65,23 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 			return usageError(cmd, err)
 		}
 		options.Answers.Warnings = *warnings
-		if options.Timeout <= 0 {
+		if *timeout <= 0 {
 			return usageError(cmd, errors.New("--timeout must be more than zero"))
 		}
-		config, err := conn.connect(cmd.Context())
+		if flags.Changed("timeout") {
+			options.Timeout = *timeout
+		}
+		config, err := conn.logIn(cmd.Context())
 		if err != nil {
 			return err
 		}
+		due := time.Now().Add(*timeout)
+		if err := reach(cmd.Context(), config, min(*timeout, cmp.Or(config.Timeout, patience))); err != nil {
+			return err
+		}
+		config.Wrap((&outage{host: config.Host, say: a.progress.say}).watch)
+		options.Limit = time.Until(due)
+		a.progress.reassure("examining the hooks")
 		unasked := !options.DryRun && !asker.canAgree()
 		options.DryRun = options.DryRun || unasked
 		plans := a.beside(*format)
@@ -83,6 +96,9 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		}
 
 		outcome, err := core.Fix(cmd.Context(), config, options)
+		if err != nil {
+			err = cutShort(cmd, err, outcome)
+		}
 		if outcome == nil {
 			return err
 		}
@@ -98,6 +114,20 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		return status(err, outcome.Faulty(), outcome.Unproven())
 	}
 	return cmd
+}
+
+// cutShort adds to the error of a fix what it has left, and what to run.
+func cutShort(cmd *cobra.Command, err error, outcome *repair.Outcome) error {
+	why := wording(cmd.Context(), err)
+	switch {
+	case outcome != nil && outcome.Record != "":
+		undo := report.Text{Connection: connectionArgs(cmd)}.Command("undo")
+		return fmt.Errorf("%s; changes stand, some perhaps temporary or half made: run the same command to go on, or %s to go back", why, undo)
+	case errors.Is(err, repair.ErrOutOfTime):
+		return fmt.Errorf("%s; no change stands: run it again, with a longer --timeout if the cluster is slow", why)
+	default:
+		return fmt.Errorf("%s; no change stands", why)
+	}
 }
 
 // printOutcome leaves out the last diagnosis of a fix that was cut short, since
