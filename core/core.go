@@ -16,9 +16,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/internal/cause"
+	"github.com/tenterhook/tenterhook/core/internal/collect"
+	"github.com/tenterhook/tenterhook/core/internal/probe"
 	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/core/probe"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // ErrNoSuchHook is returned for a name in [Options.Hooks] that nothing has.
@@ -53,14 +56,14 @@ func Diagnose(ctx context.Context, config *rest.Config, options Options) (*diagn
 
 // Inspect gathers the evidence for a diagnosis: a little about every backend,
 // then more about those that look broken. It changes nothing. A pod that has just
-// started without a readiness probe is given [diagnose.ListeningTime] to listen.
+// started without a readiness probe is given ten seconds to listen.
 func Inspect(ctx context.Context, config *rest.Config, options Options) (*snapshot.Snapshot, error) {
 	// The node's clock may be ahead of ours, or the pods may keep coming.
-	deadline := time.Now().Add(diagnose.ListeningTime + time.Second)
+	deadline := time.Now().Add(cause.ListeningTime + time.Second)
 	for {
 		last := time.Now().After(deadline)
 		snap, err := inspect(ctx, config, options)
-		if err != nil || last || !diagnose.Premature(snap) {
+		if err != nil || last || !cause.Premature(snap) {
 			return snap, err
 		}
 		select {
@@ -76,7 +79,7 @@ func inspect(ctx context.Context, config *rest.Config, options Options) (*snapsh
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
-	reader, err := snapshot.NewReader(config, client)
+	reader, err := collect.NewReader(config, client)
 	if err != nil {
 		return nil, err
 	}
@@ -99,21 +102,21 @@ func inspect(ctx context.Context, config *rest.Config, options Options) (*snapsh
 		prober.Probe(ctx, snap)
 	}
 
-	suspects := diagnose.Suspects(snap)
+	suspects := cause.Suspects(snap.Snapshot)
 	if options.Thorough {
-		for _, backend := range snap.Backends() {
-			if !slices.ContainsFunc(suspects, func(s snapshot.Suspect) bool { return s.Hooks[0] == backend.Hooks[0] }) {
-				suspects = append(suspects, snapshot.Suspect{Backend: backend, Search: true})
+		for _, b := range backend.All(snap.Snapshot) {
+			if !slices.ContainsFunc(suspects, func(s backend.Suspect) bool { return s.Hooks[0] == b.Hooks[0] }) {
+				suspects = append(suspects, backend.Suspect{Backend: b, Search: true})
 			}
 		}
 	}
 	chosen := options.Answers.Set[plan.SetService]
-	if err := reader.Deepen(ctx, suspects, chosen); err != nil {
+	if err := reader.ReadDetails(ctx, suspects, chosen); err != nil {
 		return nil, err
 	}
 	if !options.NoProbe {
 		prober.Explore(ctx, snap, suspects, snap.Service(chosen))
 	}
 	snap.Settle()
-	return snap, ctx.Err()
+	return snap.Snapshot, ctx.Err()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/manifest"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -42,6 +43,6 @@ func snapshotOf(ctx context.Context, files []manifest.File, options manifest.Opt
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", files[i].Name, err)
 	}
-	snap.Narrow(options.Hooks, func(string) bool { return false })
+	(&collect.Builder{Snapshot: snap}).Narrow(options.Hooks, func(string) bool { return false })
 	return snap, nil
 }

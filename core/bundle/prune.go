@@ -15,6 +15,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // A diagnosis reads more than it turns out to need: the neighbours that it ruled
@@ -100,7 +101,7 @@ func itemsBut[T comparable](list *[]T, wanted func(T) bool) []omission {
 	for _, item := range *list {
 		if !wanted(item) {
 			omissions = append(omissions, change(list, func(items []T) []T {
-				return snapshot.Filter(items, func(other T) bool { return other != item })
+				return lists.Filter(items, func(other T) bool { return other != item })
 			}))
 		}
 	}
@@ -194,7 +195,7 @@ func (p *pruner) details(n *snapshot.Namespace) []omission {
 	for _, pod := range n.Pods {
 		omissions = append(omissions, itemsBut(&pod.Notices, func(notice snapshot.Notice) bool { return notice.Symptom != "" })...)
 		omissions = append(omissions, change(&pod.Handshakes, func(all []snapshot.Handshake) []snapshot.Handshake {
-			return snapshot.Filter(all, func(h snapshot.Handshake) bool { return ports.Has(h.Port) })
+			return lists.Filter(all, func(h snapshot.Handshake) bool { return ports.Has(h.Port) })
 		}))
 	}
 	for _, spec := range specs {
@@ -202,7 +203,7 @@ func (p *pruner) details(n *snapshot.Namespace) []omission {
 			omissions = append(omissions, itemsBut(&spec.Containers[i].Listeners, func(l snapshot.Listener) bool { return ports.Has(l.Port) })...)
 		}
 		omissions = append(omissions, change(&spec.Mounts, func(all []snapshot.Mount) []snapshot.Mount {
-			return snapshot.Filter(all, func(m snapshot.Mount) bool { return m.Purpose > snapshot.Unrelated || n.Secret(m.Secret) != nil })
+			return lists.Filter(all, func(m snapshot.Mount) bool { return m.Purpose > snapshot.Unrelated || n.Secret(m.Secret) != nil })
 		}))
 	}
 	for _, w := range n.Workloads {

@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // Statement says in words what a bundle holds.
@@ -32,8 +33,8 @@ var leftOut = []string{
 func statementOf(snap *snapshot.Snapshot) Statement {
 	var services, workloads, pods, secrets, notices, others int
 	for _, n := range snap.Namespaces {
-		services += len(snapshot.Filter(n.Services, func(s *snapshot.Service) bool { return !s.Absent }))
-		secrets += len(snapshot.Filter(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent }))
+		services += len(lists.Filter(n.Services, func(s *snapshot.Service) bool { return !s.Absent }))
+		secrets += len(lists.Filter(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent }))
 		workloads, pods, others = workloads+len(n.Workloads), pods+len(n.Pods), others+len(n.Issuances)+len(n.Policies)+len(n.Budgets)+len(n.Uses)
 		for _, pod := range n.Pods {
 			notices += len(pod.Notices)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // These bound the work of a diagnosis, far above what a cluster gives.
@@ -46,7 +47,7 @@ type validator struct{ err error }
 
 func (v *validator) require(holds bool, at *field.Path, complaint string) bool {
 	if !holds && v.err == nil {
-		v.err = fmt.Errorf("%s %s", snapshot.Clip(at.String()), complaint)
+		v.err = fmt.Errorf("%s %s", prose.Clip(at.String()), complaint)
 	}
 	return holds
 }

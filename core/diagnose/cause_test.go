@@ -4,16 +4,18 @@ import (
 	"flag"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"text/template"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/internal/cause"
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
 
-var update = flag.Bool("update", false, "write docs/causes.md")
+var update = flag.Bool("update", false, "write docs/causes.md and ids.go")
 
 func TestEachCauseIsDeclaredInFull(t *testing.T) {
 	seen := map[diagnose.ID]bool{}
@@ -25,32 +27,45 @@ func TestEachCauseIsDeclaredInFull(t *testing.T) {
 	}
 }
 
-func TestReferencePageIsCurrent(t *testing.T) {
-	const page = "../../docs/causes.md"
+var acronyms = strings.NewReplacer(
+	"Cabundle", "CABundle", "CaExp", "CAExp", "CaInj", "CAInj", "Apiserver", "APIServer", "Http", "HTTP", "Tls", "TLS", "San", "SAN",
+)
+
+func goName(id diagnose.ID) (name string) {
+	for word := range strings.SplitSeq(string(id), "-") {
+		name += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return acronyms.Replace(name)
+}
+
+func likeliestFirst(weights cause.Weights) []symptom.ID {
+	symptoms := slices.Sorted(maps.Keys(weights))
+	slices.SortStableFunc(symptoms, func(a, b symptom.ID) int { return weights[b] - weights[a] })
+	return symptoms
+}
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
 	var families [][]diagnose.Cause
-	for _, cause := range diagnose.Causes() {
-		if last := len(families) - 1; last >= 0 && families[last][0].Family == cause.Family {
-			families[last] = append(families[last], cause)
+	for _, c := range diagnose.Causes() {
+		if last := len(families) - 1; last >= 0 && families[last][0].Family == c.Family {
+			families[last] = append(families[last], c)
 		} else {
-			families = append(families, []diagnose.Cause{cause})
+			families = append(families, []diagnose.Cause{c})
 		}
 	}
-	likeliestFirst := func(weights diagnose.Weights) []symptom.ID {
-		symptoms := slices.Sorted(maps.Keys(weights))
-		slices.SortStableFunc(symptoms, func(a, b symptom.ID) int { return weights[b] - weights[a] })
-		return symptoms
-	}
-	var want strings.Builder
-	layout := template.Must(template.New("causes.md.tmpl").Funcs(template.FuncMap{"ranked": likeliestFirst}).ParseFiles("testdata/causes.md.tmpl"))
-	if err := layout.Execute(&want, families); err != nil {
-		t.Fatal(err)
-	}
-	if *update {
-		if err := os.WriteFile(page, []byte(want.String()), 0o644); err != nil {
+	layouts := template.Must(template.New("").Funcs(template.FuncMap{"ranked": likeliestFirst, "goName": goName}).ParseGlob("testdata/*.tmpl"))
+	for _, file := range []string{"../../docs/causes.md", "ids.go"} {
+		var want strings.Builder
+		if err := layouts.ExecuteTemplate(&want, filepath.Base(file)+".tmpl", families); err != nil {
 			t.Fatal(err)
 		}
-	}
-	if got, err := os.ReadFile(page); err != nil || string(got) != want.String() {
-		t.Errorf("docs/causes.md is out of date (%v): run make docs", err)
+		if *update {
+			if err := os.WriteFile(file, []byte(want.String()), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got, err := os.ReadFile(file); err != nil || string(got) != want.String() {
+			t.Errorf("%s is out of date (%v): run make docs", file, err)
+		}
 	}
 }

@@ -1,22 +1,39 @@
+//go:generate go test -run TestGeneratedFilesAreCurrent -update
+
 // Package diagnose turns a Snapshot into findings. It is pure: it reads no
 // cluster, no clock and no file.
 package diagnose
 
 import (
-	"fmt"
 	"slices"
 
+	"github.com/tenterhook/tenterhook/core/internal/cause"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
+// ID names a cause. Scripts depend on these values.
+type ID = cause.ID
+
+// Cause describes a reason for which hooks fail.
+type Cause = cause.Cause
+
+// The families of causes that lie in the certificate, and in the caBundle.
+const (
+	Certificate = cause.Certificate
+	Trust       = cause.Trust
+)
+
+// Causes lists every cause, family by family.
+func Causes() []Cause { return cause.All() }
+
 // Severity says whether a hook fails now.
-type Severity string
+type Severity = cause.Severity
 
 // The severities.
 const (
-	Error   Severity = "error"
-	Warning Severity = "warning"
+	Error   = cause.Error
+	Warning = cause.Warning
 )
 
 // Result is a whole diagnosis.
@@ -57,48 +74,4 @@ type Finding struct {
 	Plan   plan.Plan `json:"plan"`
 	// Source is where the object at fault is written, for a diagnosis of files.
 	Source *snapshot.Source `json:"source,omitempty"`
-
-	// hooks becomes Hooks; nil stands for all of the backend's.
-	hooks []*snapshot.Hook
-	// victim marks a backend that is down because another one is.
-	victim bool
-	// premature marks a finding that time will replace, within [ListeningTime].
-	premature bool
-}
-
-// found starts a finding with its summary.
-func found(format string, args ...any) *Finding {
-	return &Finding{Summary: fmt.Sprintf(format, args...), Evidence: []string{}}
-}
-
-// because adds a line of evidence, once.
-func (f *Finding) because(format string, args ...any) *Finding {
-	if line := fmt.Sprintf(format, args...); !slices.Contains(f.Evidence, line) {
-		f.Evidence = append(f.Evidence, line)
-	}
-	return f
-}
-
-// breaking narrows the finding to some of the backend's hooks.
-func (f *Finding) breaking(hooks []*snapshot.Hook) *Finding {
-	f.hooks = hooks
-	return f
-}
-
-// warningIf makes a warning of a fault that does no harm yet.
-func (f *Finding) warningIf(harmless bool) *Finding {
-	if harmless {
-		f.Severity = Warning
-	}
-	return f
-}
-
-func (f *Finding) repairedBy(p plan.Plan) *Finding {
-	f.Plan = p
-	return f
-}
-
-// byHand is the plan where no safe repair exists.
-func byHand(format string, args ...any) plan.Plan {
-	return plan.Plan{Next: fmt.Sprintf(format, args...)}
 }

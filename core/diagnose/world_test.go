@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -138,7 +139,7 @@ func (in *install) objects() []metav1.Object {
 // snapshotOf reads the installs as a cluster would be read, with arrange choosing
 // the objects and their order.
 func snapshotOf(now time.Time, arrange func([]metav1.Object) []metav1.Object, installs ...*install) *snapshot.Snapshot {
-	snap := &snapshot.Snapshot{Taken: now, Version: "v1.34.3", Searched: true}
+	snap := &collect.Builder{Snapshot: &snapshot.Snapshot{Taken: now, Version: "v1.34.3", Searched: true}}
 	var objects []metav1.Object
 	for _, in := range installs {
 		objects = append(objects, in.objects()...)
@@ -170,10 +171,10 @@ func snapshotOf(now time.Time, arrange func([]metav1.Object) []metav1.Object, in
 	snap.Settle()
 	for _, in := range installs {
 		if in.after != nil {
-			in.after(snap)
+			in.after(snap.Snapshot)
 		}
 	}
-	return snap
+	return snap.Snapshot
 }
 
 func asGiven(objects []metav1.Object) []metav1.Object { return objects }

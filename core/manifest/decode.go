@@ -166,7 +166,7 @@ func (e *encoder) scalar(node *yaml.Node) error {
 	text, _ := value.(string)
 	secretValue := e.kind == "Secret" && e.key(1) == "data"
 	// A custom resource may have a caBundle of its own, in any form.
-	encoded := secretValue || e.key(0) == "caBundle" && slices.Contains(hookKinds, snapshot.HookKind(e.kind)) && !slices.Contains(e.path, "schema")
+	encoded := secretValue || e.key(0) == "caBundle" && slices.Contains(snapshot.HookKinds, snapshot.HookKind(e.kind)) && !slices.Contains(e.path, "schema")
 	if (encoded || e.identifies()) && placeholder.MatchString(text) {
 		return e.fault(node.Line, unrendered)
 	}

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -43,7 +43,7 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	snap := &snapshot.Snapshot{Taken: time.Now().UTC()}
+	snap := collect.NewBuilder()
 	namespace := options.Namespace
 	if namespace == "" {
 		namespace = guessNamespace(objects, snap)
@@ -54,10 +54,10 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	snap.Platform = snapshot.Platform{CertManager: true, OpenShift: options.OpenShift}
 	snap.Narrow(options.Hooks, func(name string) bool {
 		return slices.ContainsFunc(objects, func(o object) bool {
-			return o.GetName() == name && slices.Contains(hookKinds, snapshot.HookKind(o.kind))
+			return o.GetName() == name && slices.Contains(snapshot.HookKinds, snapshot.HookKind(o.kind))
 		})
 	})
-	return snap, nil
+	return snap.Snapshot, nil
 }
 
 // batch is how many documents are held as trees at a time.
@@ -99,8 +99,8 @@ func (c *collector) collect(ctx context.Context, files []File) ([]object, error)
 // guessNamespace finds the namespace that the release was rendered for, and says
 // so where a hook depends on it. A CRD's word counts least: Helm does not template
 // them.
-func guessNamespace(objects []object, snap *snapshot.Snapshot) string {
-	var registered snapshot.Snapshot
+func guessNamespace(objects []object, snap *collect.Builder) string {
+	registered := collect.NewBuilder()
 	homeless := map[string]bool{}
 	for _, o := range objects {
 		if !o.namespaced {
@@ -151,7 +151,7 @@ func place(objects []object, namespace string) []object {
 
 func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
 
-func assemble(snap *snapshot.Snapshot, objects []object) {
+func assemble(snap *collect.Builder, objects []object) {
 	release := &snapshot.Release{
 		Grants: map[string][]snapshot.Grant{}, Promised: map[string]bool{}, SelfSigned: map[string]bool{}, Hosts: map[string][]string{},
 	}
@@ -207,5 +207,3 @@ func assemble(snap *snapshot.Snapshot, objects []object) {
 	snap.Complete(release)
 	rbac.confer(release)
 }
-
-var hookKinds = []snapshot.HookKind{snapshot.Validating, snapshot.Mutating, snapshot.Conversion, snapshot.Aggregated}

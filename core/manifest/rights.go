@@ -98,7 +98,7 @@ func rightsOf(grants []snapshot.Grant) *snapshot.Rights {
 		return slices.ContainsFunc(values, func(value string) bool { return value == rbacv1.VerbAll || slices.Contains(wanted, value) })
 	}
 	var registrations []string
-	for _, kind := range hookKinds {
+	for _, kind := range snapshot.HookKinds {
 		registrations = append(registrations, kind.Resource().Resource)
 	}
 	var rights snapshot.Rights

@@ -1,20 +1,16 @@
 package snapshot
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/keyutil"
-	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/pki"
 )
@@ -91,15 +87,6 @@ type Bundle struct {
 	Blank bool `json:"blank,omitempty"`
 }
 
-func bundleOf(data []byte) Bundle {
-	certs := pki.Decode(data)
-	return Bundle{
-		Certs: certs,
-		Stray: !bytes.Equal(data, pki.Encode(certs...)),
-		Blank: len(data) > 0 && len(bytes.TrimSpace(data)) == 0,
-	}
-}
-
 // Empty reports whether the hook has no caBundle at all.
 func (b Bundle) Empty() bool { return len(b.Certs) == 0 && !b.Stray }
 
@@ -127,7 +114,7 @@ type Entry struct {
 
 // Unlocks reports whether the entry holds the private key of cert.
 func (e Entry) Unlocks(cert *x509.Certificate) bool {
-	return e.PublicKey != "" && e.PublicKey == digestKey(cert.PublicKey)
+	return e.PublicKey != "" && e.PublicKey == DigestKey(cert.PublicKey)
 }
 
 // Entry returns the value under a key, or nil.
@@ -152,29 +139,8 @@ func (s *Secret) Certificates() Certificates {
 	return certs
 }
 
-func secretOf(secret *corev1.Secret, source *Source) *Secret {
-	kept := &Secret{Meta: metaOf(secret, source), Type: secret.Type, Immutable: ptr.Deref(secret.Immutable, false), Created: secret.CreationTimestamp.UTC()}
-	kept.Owner = ownerOf(secret)
-	kept.Managers, _ = managersOf(secret, "data", "type")
-	values := map[string][]byte{}
-	maps.Copy(values, secret.Data)
-	for key, value := range secret.StringData {
-		values[key] = []byte(value)
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		value := values[key]
-		entry := Entry{Key: key, Empty: len(bytes.TrimSpace(value)) == 0, Certs: pki.Decode(value)}
-		if private, err := keyutil.ParsePrivateKeyPEM(value); err == nil {
-			if signer, ok := private.(crypto.Signer); ok {
-				entry.PublicKey = digestKey(signer.Public())
-			}
-		}
-		kept.Entries = append(kept.Entries, entry)
-	}
-	return kept
-}
-
-func digestKey(public crypto.PublicKey) string {
+// DigestKey is what [Entry.PublicKey] holds for a key.
+func DigestKey(public crypto.PublicKey) string {
 	der, err := x509.MarshalPKIXPublicKey(public)
 	if err != nil {
 		return ""

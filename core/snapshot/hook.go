@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,15 +23,18 @@ const (
 	Aggregated HookKind = "APIService"
 )
 
-var registrations = map[HookKind]schema.GroupVersionResource{
-	Validating: {Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"},
-	Mutating:   {Group: "admissionregistration.k8s.io", Version: "v1", Resource: "mutatingwebhookconfigurations"},
-	Conversion: {Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
-	Aggregated: {Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
+// HookKinds lists them all.
+var HookKinds = []HookKind{Validating, Mutating, Conversion, Aggregated}
+
+var registrations = map[HookKind]schema.GroupResource{
+	Validating: {Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations"},
+	Mutating:   {Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations"},
+	Conversion: {Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"},
+	Aggregated: {Group: "apiregistration.k8s.io", Resource: "apiservices"},
 }
 
 // Resource is that of the objects that register this kind of hook.
-func (k HookKind) Resource() schema.GroupResource { return registrations[k].GroupResource() }
+func (k HookKind) Resource() schema.GroupResource { return registrations[k] }
 
 // HookRef names one hook.
 type HookRef struct {
@@ -184,8 +186,4 @@ func (r Request) within(pattern string) bool {
 
 func covers[T ~string](values []T, value T) bool {
 	return slices.Contains(values, value) || slices.Contains(values, "*")
-}
-
-func compareHooks(a, b *Hook) int {
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Name, b.Name))
 }

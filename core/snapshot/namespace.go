@@ -9,7 +9,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // Namespace holds the objects of one namespace that bear on its hooks, each
@@ -52,26 +53,6 @@ type Service struct {
 	// Endpoints counts the ready endpoints of a Service whose pods are not known.
 	Endpoints *int   `json:"endpoints,omitempty"`
 	Owner     *Owner `json:"owner,omitempty"`
-}
-
-func serviceOf(service *corev1.Service, source *Source) *Service {
-	kept := &Service{
-		Meta:            metaOf(service, source),
-		Owner:           ownerOf(service),
-		ClusterIP:       service.Spec.ClusterIP,
-		ExternalName:    service.Spec.ExternalName,
-		Selector:        service.Spec.Selector,
-		PublishNotReady: service.Spec.PublishNotReadyAddresses,
-	}
-	for _, port := range service.Spec.Ports {
-		if port.TargetPort == (intstr.IntOrString{}) {
-			port.TargetPort = intstr.FromInt32(port.Port)
-		}
-		kept.Ports = append(kept.Ports, corev1.ServicePort{
-			Name: port.Name, Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP), Port: port.Port, TargetPort: port.TargetPort,
-		})
-	}
-	return kept
 }
 
 // Selects reports whether the Service selects pods with these labels.
@@ -138,68 +119,43 @@ func (s *Snapshot) Service(ref string) *Service {
 }
 
 // Service returns nil for a Service that was not read.
-func (n *Namespace) Service(name string) *Service { return lookUp(n.Services, name) }
+func (n *Namespace) Service(name string) *Service { return lists.LookUp(n.Services, name) }
 
 // Secret returns nil for a Secret that was not read.
-func (n *Namespace) Secret(name string) *Secret { return lookUp(n.Secrets, name) }
+func (n *Namespace) Secret(name string) *Secret { return lists.LookUp(n.Secrets, name) }
 
 // Issuance returns the cert-manager Certificate of a name, or nil.
-func (n *Namespace) Issuance(name string) *Issuance { return lookUp(n.Issuances, name) }
+func (n *Namespace) Issuance(name string) *Issuance { return lists.LookUp(n.Issuances, name) }
 
 // Workload returns the workload of a kind and a name, or nil.
-func (n *Namespace) Workload(kind, name string) *Workload { return lookUp(n.Workloads, kind+"/"+name) }
+func (n *Namespace) Workload(kind, name string) *Workload {
+	return lists.LookUp(n.Workloads, kind+"/"+name)
+}
 
 // Pod returns the pod of a name, or nil.
-func (n *Namespace) Pod(name string) *Pod { return lookUp(n.Pods, name) }
+func (n *Namespace) Pod(name string) *Pod { return lists.LookUp(n.Pods, name) }
 
 // WorkloadOf returns the workload that runs a pod, or nil.
-func (n *Namespace) WorkloadOf(pod *Pod) *Workload { return lookUp(n.Workloads, pod.Workload) }
+func (n *Namespace) WorkloadOf(pod *Pod) *Workload { return lists.LookUp(n.Workloads, pod.Workload) }
 
 // PodsOf lists the pods of a workload that are not on their way out.
 func (n *Namespace) PodsOf(workload *Workload) []*Pod {
-	return Filter(n.Pods, func(p *Pod) bool { return !p.Leaving && p.Workload == workload.name() })
+	return lists.Filter(n.Pods, func(p *Pod) bool { return !p.Leaving && p.Workload == workload.Key() })
 }
 
 // Selected lists the pods of a Service that are not on their way out.
 func (n *Namespace) Selected(service *Service) []*Pod {
-	return Filter(n.Pods, func(p *Pod) bool { return !p.Leaving && service.Selects(p.Labels) })
+	return lists.Filter(n.Pods, func(p *Pod) bool { return !p.Leaving && service.Selects(p.Labels) })
 }
 
 // Behind lists the workloads whose pods a Service selects, or would select.
 func (n *Namespace) Behind(service *Service) []*Workload {
-	return Filter(n.Workloads, func(w *Workload) bool { return w.Kind != "Job" && service.Selects(w.PodLabels) })
+	return lists.Filter(n.Workloads, func(w *Workload) bool { return w.Kind != "Job" && service.Selects(w.PodLabels) })
 }
 
-// Filter returns the items that match.
-func Filter[T any](items []T, match func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if match(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-type named interface{ name() string }
-
-func search[T named](sorted []T, name string) (int, bool) {
-	return slices.BinarySearchFunc(sorted, name, func(item T, name string) int { return cmp.Compare(item.name(), name) })
-}
-
-func lookUp[T named](sorted []T, name string) (item T) {
-	if i, found := search(sorted, name); found {
-		return sorted[i]
-	}
-	return item
-}
-
-// insert adds item to a sorted list, and returns the one that is there
-// afterwards: the first reading of an object stands, with its probe results.
-func insert[T named](sorted *[]T, item T) T {
-	i, found := search(*sorted, item.name())
-	if !found {
-		*sorted = slices.Insert(*sorted, i, item)
-	}
-	return (*sorted)[i]
+// HooksOf lists the hooks that refer to a Service, bystanders included.
+func (s *Snapshot) HooksOf(service *Service) []*Hook {
+	return lists.Filter(s.Hooks, func(h *Hook) bool {
+		return h.Service != nil && h.Service.Name == service.Name && h.Service.Namespace == service.Namespace
+	})
 }

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -60,20 +59,6 @@ func (p *Pod) Handshake(port int32, serverName string) *Handshake {
 	}
 	return &p.Handshakes[i]
 }
-
-// Record adds a handshake to a pod. It may be called from several goroutines.
-func (s *Snapshot) Record(pod *Pod, handshake Handshake) {
-	s.update(func() {
-		pod.Handshakes = append(slices.Clone(pod.Handshakes), handshake)
-		slices.SortFunc(pod.Handshakes, func(a, b Handshake) int {
-			return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.ServerName, b.ServerName))
-		})
-	})
-}
-
-// Dismiss notes that a pod began to leave after it was read. It may be called
-// from several goroutines.
-func (s *Snapshot) Dismiss(pod *Pod) { s.update(func() { pod.Leaving = true }) }
 
 // HookProbes is what was seen of one hook. A probe that was not made is nil.
 type HookProbes struct {

@@ -8,14 +8,8 @@ package snapshot
 
 import (
 	"cmp"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -41,11 +35,6 @@ type Snapshot struct {
 	NotFound []string `json:"notFound,omitempty"`
 	// Release is set for manifests, which are judged by what they will become.
 	Release *Release `json:"-"`
-
-	// gatewayAPI lists those of its resources that the cluster serves.
-	gatewayAPI []schema.GroupVersionResource
-	// mu guards the Snapshot while readers and probes fill it in.
-	mu sync.Mutex
 }
 
 // Platform lists the certificate providers that a cluster has.
@@ -87,39 +76,14 @@ const (
 	ArgoTracking          = "argocd.argoproj.io/tracking-id"
 )
 
-var keptAnnotations = []string{
-	InjectFromCertificate, InjectFromSecret, InjectAPIServerCA,
-	OpenShiftInject, OpenShiftInjectAlpha, OpenShiftSecret, OpenShiftSecretAlpha,
-	HelmRelease, HelmNamespace, ArgoTracking,
-}
-
-func metaOf(object metav1.Object, source *Source) Meta {
-	meta := Meta{
-		Namespace:       object.GetNamespace(),
-		Name:            object.GetName(),
-		UID:             object.GetUID(),
-		ResourceVersion: object.GetResourceVersion(),
-		Labels:          object.GetLabels(),
-		Source:          source,
-	}
-	for _, key := range keptAnnotations {
-		if value, ok := object.GetAnnotations()[key]; ok {
-			if meta.Annotations == nil {
-				meta.Annotations = map[string]string{}
-			}
-			meta.Annotations[key] = value
-		}
-	}
-	return meta
-}
-
 // Release is the name of the Helm release or application that installed the
 // object, if it says.
 func (m Meta) Release() string {
 	return cmp.Or(m.Annotations[HelmRelease], m.Labels["app.kubernetes.io/instance"], m.Labels["release"])
 }
 
-func (m Meta) name() string { return m.Name }
+// Key is what the objects of one kind are sorted by.
+func (m Meta) Key() string { return m.Name }
 
 // Unchecked is something that could not be looked at.
 type Unchecked struct {
@@ -131,40 +95,5 @@ type Unchecked struct {
 	Skipped bool `json:"skipped,omitempty"`
 }
 
-// Failed describes a check that ended in err. The verb, resource and namespace
-// are the right that it takes.
-func Failed(what string, err error, verb, resource, namespace string) Unchecked {
-	if !apierrors.IsForbidden(err) {
-		return Unchecked{What: what, Reason: Clip(err.Error())}
-	}
-	scope := "cluster-wide"
-	if namespace != "" {
-		scope = "in " + namespace
-	}
-	return Unchecked{What: what, Reason: "forbidden", Permission: verb + " " + resource + " " + scope}
-}
-
-// Miss records, once, something that could not be looked at. It may be called
-// from several goroutines.
-func (s *Snapshot) Miss(u Unchecked) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i, found := slices.BinarySearchFunc(s.Unchecked, u, func(a, b Unchecked) int {
-		return cmp.Or(cmp.Compare(a.What, b.What), cmp.Compare(a.Permission, b.Permission))
-	})
-	if !found {
-		s.Unchecked = slices.Insert(s.Unchecked, i, u)
-	}
-}
-
-// maxText bounds each piece of text that a cluster or a backend can put into a
-// Snapshot.
-const maxText = 2000
-
-// Clip cuts text from a cluster to the length that a Snapshot keeps.
-func Clip(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
-}
+// RootCA is the ConfigMap that every namespace gets and every pod mounts.
+const RootCA = "kube-root-ca.crt"

@@ -1,15 +1,7 @@
 package snapshot
 
 import (
-	"maps"
-	"regexp"
-	"slices"
-
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/symptom"
 )
@@ -90,97 +82,7 @@ type Notice struct {
 	Text   string `json:"text"`
 }
 
-// noticeOf keeps a message from Kubernetes itself. A denial is the exception:
-// its words are the hook's, and may quote the object.
-func noticeOf(message string) *Notice {
-	match, _ := symptom.Parse(message)
-	if match.Symptom == symptom.Denied {
-		message = "admission webhook \"" + match.Hook + "\" denied the request"
-	}
-	return &Notice{Symptom: match.Symptom, Hook: match.Hook, Secret: match.Secret, Text: Clip(message)}
-}
-
-func (w *Workload) name() string { return w.Kind + "/" + w.Name }
+// Key is the kind and the name, as in [Pod.Workload].
+func (w *Workload) Key() string { return w.Kind + "/" + w.Name }
 
 func (w *Workload) String() string { return w.Kind + " " + w.Name }
-
-// parking matches the annotations in which autoscalers and schedulers of downtime
-// note that a workload is to stay down, or what to return it to.
-var parking = regexp.MustCompile(`(?i)pause|replicas|downscal|scaled?-?down|sleep|idl(e|ing)|hibernat|suspend|park`)
-
-func newWorkload(kind string, object metav1.Object, source *Source, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *Workload {
-	return &Workload{
-		Meta: metaOf(object, source), Kind: kind, Replicas: 1, Owner: ownerOf(object),
-		Selector: selector, PodLabels: template.Labels, Template: podSpecOf(&template.Spec),
-	}
-}
-
-func (w *Workload) scale(object metav1.Object, replicas *int32) {
-	w.Replicas = ptr.Deref(replicas, 1)
-	if keys := Filter(slices.Collect(maps.Keys(object.GetAnnotations())), parking.MatchString); w.Replicas == 0 && len(keys) > 0 {
-		w.Parked = slices.Min(keys)
-	}
-}
-
-// share is a number or a percentage of the workload's pods.
-func (w *Workload) share(of *intstr.IntOrString, roundUp bool) int32 {
-	pods, _ := intstr.GetScaledValueFromIntOrPercent(of, int(w.Replicas), roundUp) // The API server has validated it.
-	return int32(pods)
-}
-
-func deploymentOf(deployment *appsv1.Deployment, source *Source) *Workload {
-	spec := &deployment.Spec
-	workload := newWorkload("Deployment", deployment, source, spec.Selector, &spec.Template)
-	workload.scale(deployment, spec.Replicas)
-	workload.MaxUnavailable = workload.Replicas
-	workload.Staged = deployment.Status.UpdatedReplicas < deployment.Status.Replicas
-	if update := spec.Strategy.RollingUpdate; update != nil {
-		if workload.MaxUnavailable = workload.share(update.MaxUnavailable, false); workload.MaxUnavailable == 0 {
-			workload.Rollout = Surging
-			if repelsItself(&spec.Template) {
-				workload.Rollout = Spreading
-			}
-		}
-	}
-	if spec.Paused {
-		workload.Rollout = Paused
-	}
-	return workload
-}
-
-func repelsItself(pod *corev1.PodTemplateSpec) bool {
-	affinity := pod.Spec.Affinity
-	return affinity != nil && affinity.PodAntiAffinity != nil &&
-		slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
-			return term.LabelSelector != nil && Matches(term.LabelSelector, pod.Labels)
-		})
-}
-
-func statefulSetOf(set *appsv1.StatefulSet, source *Source) *Workload {
-	workload := newWorkload("StatefulSet", set, source, set.Spec.Selector, &set.Spec.Template)
-	workload.scale(set, set.Spec.Replicas)
-	workload.Rollout, workload.MaxUnavailable = Ordered, 1
-	workload.Staged = set.Status.UpdatedReplicas < set.Status.Replicas || set.Status.ObservedGeneration < set.Generation
-	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil && ptr.Deref(update.Partition, 0) > 0 {
-		workload.Rollout = Partitioned
-	}
-	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		workload.Rollout = OnDelete
-	}
-	return workload
-}
-
-func daemonSetOf(set *appsv1.DaemonSet, source *Source) *Workload {
-	workload := newWorkload("DaemonSet", set, source, set.Spec.Selector, &set.Spec.Template)
-	if set.Status.ObservedGeneration > 0 {
-		workload.Replicas = set.Status.DesiredNumberScheduled
-	}
-	workload.Staged = set.Status.UpdatedNumberScheduled < set.Status.CurrentNumberScheduled || set.Status.ObservedGeneration < set.Generation
-	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil {
-		workload.MaxUnavailable = workload.share(update.MaxUnavailable, true)
-	}
-	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-		workload.Rollout = OnDelete
-	}
-	return workload
-}

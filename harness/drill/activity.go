@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // startTime is how long a container may run before it is ready or, in a Job, done.
@@ -65,14 +66,14 @@ func (s *site) activity(ctx context.Context) (a activity, err error) {
 // unsettled says which backend still has pods that hide what its next ones will
 // do, or returns "". The release's other workloads may do as they like.
 func (a activity) unsettled(snap *snapshot.Snapshot) string {
-	for _, backend := range snap.Backends() {
-		for _, pod := range backend.Pods {
+	for _, b := range backend.All(snap) {
+		for _, pod := range b.Pods {
 			if a.rolling[pod.Namespace+"/"+pod.Workload] {
 				return "the rollout of " + pod.Workload + " has not finished"
 			}
 		}
 		for _, pod := range a.leaving {
-			if backend.Service != nil && pod.Namespace == backend.Ref.Namespace && backend.Service.Selects(pod.Labels) {
+			if b.Service != nil && pod.Namespace == b.Ref.Namespace && b.Service.Selects(pod.Labels) {
 				return "pod " + pod.Namespace + "/" + pod.Name + " is terminating"
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // site is one cluster, and what the drill has put into it.
@@ -135,9 +136,9 @@ func (s *site) backends() []string { return s.ownBackends(s.healthy.snapshot) }
 
 func (s *site) ownBackends(snap *snapshot.Snapshot) []string {
 	var names []string
-	for _, backend := range snap.Backends() {
-		if !slices.Contains(s.foreign, backend.Name) {
-			names = append(names, backend.Name)
+	for _, b := range backend.All(snap) {
+		if !slices.Contains(s.foreign, b.Name) {
+			names = append(names, b.Name)
 		}
 	}
 	// Each port of a Service is a backend to core.

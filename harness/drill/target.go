@@ -12,6 +12,8 @@ import (
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
@@ -34,9 +36,9 @@ func (s *site) target(ctx context.Context, name string, part faults.Part) (*faul
 	if len(ports) == 0 || ports[0].Service == nil || len(ports[0].Endpoints()) == 0 {
 		return nil, unfit("no pod of this cluster serves it")
 	}
-	backend := ports[0]
-	pod := backend.Endpoints()[0]
-	t := &faults.Target{Namespace: backend.Ref.Namespace, Service: backend.Ref.Name, Secret: servingSecret(backend, pod)}
+	b := ports[0]
+	pod := b.Endpoints()[0]
+	t := &faults.Target{Namespace: b.Ref.Namespace, Service: b.Ref.Name, Secret: servingSecret(b, pod)}
 	t.WorkloadKind, t.Workload, _ = strings.Cut(pod.Workload, "/")
 	if !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, t.WorkloadKind) {
 		return nil, unfit("no Deployment, StatefulSet or DaemonSet runs its pods")
@@ -60,23 +62,23 @@ func (s *site) target(ctx context.Context, name string, part faults.Part) (*faul
 // examine takes the closer look that a diagnosis keeps for broken backends, which
 // also finds a Secret that is read through the API. It returns a backend for each
 // port of the Service that hooks use.
-func (s *site) examine(ctx context.Context, name string) ([]*snapshot.Backend, error) {
+func (s *site) examine(ctx context.Context, name string) ([]*backend.Backend, error) {
 	snap, err := core.Inspect(ctx, s.cluster.RESTConfig(), core.Options{Thorough: true})
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.Filter(snap.Backends(), func(b *snapshot.Backend) bool { return b.Name == name }), nil
+	return lists.Filter(backend.All(snap), func(b *backend.Backend) bool { return b.Name == name }), nil
 }
 
 // servingSecret names the Secret that holds the certificate a pod serves and its
 // key, or returns "". Of several, it takes one that the pod mounts.
-func servingSecret(backend *snapshot.Backend, pod *snapshot.Pod) string {
-	handshake := backend.Answer(pod)
+func servingSecret(b *backend.Backend, pod *snapshot.Pod) string {
+	handshake := b.Answer(pod)
 	if handshake == nil || len(handshake.Chain) == 0 {
 		return ""
 	}
 	leaf, name := handshake.Chain[0], ""
-	for _, secret := range backend.Namespace.Secrets {
+	for _, secret := range b.Namespace.Secrets {
 		holds := secret.Certificates().Contains(leaf) && secret.Find(func(e snapshot.Entry) bool { return e.Unlocks(leaf) }) != nil
 		if holds && (name == "" || pod.Spec.Mount(secret.Name) != nil) {
 			name = secret.Name

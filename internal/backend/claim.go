@@ -3,8 +3,10 @@ package backend
 import (
 	"crypto/x509"
 	"slices"
+	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // How strong a workload's claim to the Service is. Affinity breaks ties.
@@ -66,7 +68,7 @@ func (f *Facts) Candidates() []*snapshot.Workload {
 		return nil
 	}
 	claims := map[*snapshot.Workload]int{}
-	workloads := snapshot.Filter(f.Namespace.Workloads, func(w *snapshot.Workload) bool {
+	workloads := lists.Filter(f.Namespace.Workloads, func(w *snapshot.Workload) bool {
 		if w.Kind != "Job" {
 			claims[w] = f.Claim(w)
 		}
@@ -90,4 +92,30 @@ func (f *Facts) Intended() *snapshot.Workload {
 		return nil
 	}
 	return workloads[0]
+}
+
+// SameName is the affinity of a workload that has its Service's name.
+const SameName = 8
+
+// Affinity scores the signs, short of a certificate, that the backend's Service
+// was written for a workload.
+func (b *Backend) Affinity(workload *snapshot.Workload) int {
+	score := 0
+	if workload.Name == b.Service.Name {
+		score += SameName
+	} else if stem := strings.TrimSuffix(strings.TrimSuffix(b.Service.Name, "-service"), "-svc"); strings.HasPrefix(workload.Name, stem) || strings.HasPrefix(stem, workload.Name) {
+		score += 2
+	}
+	if port, ok := b.TargetPort(); ok && workload.Template.Has(port) {
+		score += 2
+	}
+	for key, value := range b.Service.Selector {
+		if workload.PodLabels[key] == value {
+			score++
+		}
+	}
+	if release := b.Service.Release(); release != "" && release == workload.Release() {
+		score++
+	}
+	return score
 }

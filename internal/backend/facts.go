@@ -10,12 +10,12 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // Facts is the evidence about one backend.
 type Facts struct {
-	*snapshot.Backend
-	Snapshot *snapshot.Snapshot
+	*Backend
 
 	// Workloads are those behind the Service, the likeliest to be its own first.
 	Workloads []*snapshot.Workload
@@ -45,8 +45,8 @@ type Facts struct {
 
 // Of gathers the facts about a backend. For manifests, whose certificate may be yet
 // to come, it leaves [Facts.ChooseChain] to the caller.
-func Of(snap *snapshot.Snapshot, b *snapshot.Backend) *Facts {
-	f := &Facts{Backend: b, Snapshot: snap, FailedCall: FailedCall(b.Hooks)}
+func Of(b *Backend) *Facts {
+	f := &Facts{Backend: b, FailedCall: FailedCall(b.Hooks)}
 	if f.FailedCall != nil {
 		f.CallError, _ = symptom.Parse(f.FailedCall.Error)
 		f.CallError.Symptom = f.FailedCall.Symptom
@@ -72,7 +72,7 @@ func Of(snap *snapshot.Snapshot, b *snapshot.Backend) *Facts {
 	if direct := f.Hooks[0].Probes.Direct; direct != nil {
 		f.Answers = append(f.Answers, Answer{Handshake: direct})
 	}
-	if snap.Release == nil {
+	if b.Release == nil {
 		f.ChooseChain()
 	}
 	return f
@@ -125,7 +125,7 @@ func (f *Facts) ChooseChain() {
 		f.Working = f.Working && (f.Chain == nil || f.Verifies(f.Chain) || f.CallPassed())
 	}
 	if f.Chain != nil {
-		f.Distrusting = snapshot.Filter(f.Hooks, func(h *snapshot.Hook) bool { return !f.Trusts(h, f.Chain) })
+		f.Distrusting = lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return !f.Trusts(h, f.Chain) })
 	}
 }
 

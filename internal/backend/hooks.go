@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // HooksServedBy lists the hooks that the workloads serve, bystanders included.
@@ -11,7 +12,7 @@ func (f *Facts) HooksServedBy(workloads []*snapshot.Workload) []*snapshot.Hook {
 	if f.Snapshot.Release != nil {
 		return f.Hooks // Advice takes the place of a release's plans, so no search pays.
 	}
-	return snapshot.Filter(f.Snapshot.Hooks, func(h *snapshot.Hook) bool {
+	return lists.Filter(f.Snapshot.Hooks, func(h *snapshot.Hook) bool {
 		if h.Service == nil || h.Service.Namespace != f.Ref.Namespace || !h.Verified() {
 			return false
 		}
@@ -24,7 +25,7 @@ func (f *Facts) HooksServedBy(workloads []*snapshot.Workload) []*snapshot.Hook {
 // HooksVerifying lists the dependents that a new certificate in the serving Secret concerns. One
 // that has its own in another of the pod's Secrets keeps its caBundle as it is.
 func (f *Facts) HooksVerifying(workloads []*snapshot.Workload) []*snapshot.Hook {
-	return snapshot.Filter(f.HooksServedBy(workloads), func(h *snapshot.Hook) bool {
+	return lists.Filter(f.HooksServedBy(workloads), func(h *snapshot.Hook) bool {
 		fits := func(e snapshot.Entry) bool { return len(e.Certs) > 0 && e.Certs[0].VerifyHostname(h.Host()) == nil }
 		return h.Host() == f.Host || f.Secret.Find(fits) != nil ||
 			!f.mountsEntry(func(e snapshot.Entry) bool { return fits(e) && f.Trusts(h, e.Certs) })
@@ -33,8 +34,15 @@ func (f *Facts) HooksVerifying(workloads []*snapshot.Workload) []*snapshot.Hook 
 
 // Accepted reports whether the certificate that another hook meets passes its check.
 func (f *Facts) Accepted(hook *snapshot.Hook) bool {
-	there := f.Snapshot.BackendAt(*hook.Service)
+	there := f.At(*hook.Service)
 	there.Hooks, there.Host = []*snapshot.Hook{hook}, hook.Host()
-	theirs := Of(f.Snapshot, there)
+	theirs := Of(there)
 	return slices.ContainsFunc(theirs.Answers, theirs.Accepts)
+}
+
+// WholeRegistration reports whether all the hooks of a hook's registration are among some. A
+// deletion or an injector acts on every one, other backends' too.
+func WholeRegistration(some []*snapshot.Hook, hook *snapshot.Hook) bool {
+	beside := lists.Filter(some, func(h *snapshot.Hook) bool { return h.Kind == hook.Kind && h.Object == hook.Object })
+	return hook.Admission == nil || len(beside) > hook.Admission.Peers
 }

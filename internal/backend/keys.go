@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 var (
@@ -88,7 +89,7 @@ func (s *ServingSecret) MissingKeys() []string {
 	if s.Mount == nil || s.Mount.Optional {
 		return nil
 	}
-	return snapshot.Filter(s.Mount.Keys, func(key string) bool {
+	return lists.Filter(s.Mount.Keys, func(key string) bool {
 		return s.Entry(key) == nil && key != s.CertKey && key != s.KeyKey && key != s.CAKey()
 	})
 }
@@ -149,7 +150,7 @@ func (f *Facts) Proven(key string) bool {
 		return key == s.CAKey() && (s.Absent || s.Entry(key) != nil || s.Mount != nil && slices.Contains(s.Mount.Keys, key))
 	}
 	// A CA's private key is its provider's to replace, and never ours.
-	return f.SelfManager() != nil && slices.ContainsFunc(snapshot.Filter(s.Certificates(), isCA), entry.Unlocks)
+	return f.SelfManager() != nil && slices.ContainsFunc(lists.Filter(s.Certificates(), isCA), entry.Unlocks)
 }
 
 // ProviderKeys are those that cert-manager, OpenShift and OLM write.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // CallPassed reports whether the API server has just called the backend with success.
@@ -30,14 +31,14 @@ func (f *Facts) HandshakeWith(outcomes ...snapshot.Outcome) *Answer {
 
 // ReviewedWith lists the hooks whose review had one of the outcomes.
 func (f *Facts) ReviewedWith(outcomes ...snapshot.Outcome) []*snapshot.Hook {
-	return snapshot.Filter(f.Hooks, func(h *snapshot.Hook) bool {
+	return lists.Filter(f.Hooks, func(h *snapshot.Hook) bool {
 		return h.Probes.Review != nil && slices.Contains(outcomes, h.Probes.Review.Outcome)
 	})
 }
 
 // FailingWith lists the hooks whose call by the API server had the symptom.
 func (f *Facts) FailingWith(seen symptom.ID) []*snapshot.Hook {
-	return snapshot.Filter(f.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Call.Failed() && h.Probes.Call.Symptom == seen })
+	return lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Call.Failed() && h.Probes.Call.Symptom == seen })
 }
 
 // Route is how the API server's own connection to the backend ended, or "".
@@ -57,7 +58,7 @@ func (f *Facts) AnswersToName(pod *snapshot.Pod) bool {
 
 // AllAnswerToName reports whether there are endpoints, and every one does so.
 func (f *Facts) AllAnswerToName() bool {
-	return len(f.Endpoints) > 0 && len(snapshot.Filter(f.Endpoints, f.AnswersToName)) == len(f.Endpoints)
+	return len(f.Endpoints) > 0 && len(lists.Filter(f.Endpoints, f.AnswersToName)) == len(f.Endpoints)
 }
 
 // ForeignCertificate returns the certificate of whoever answers under another name, or

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // ProviderKind is a convention by which a certificate is provided.
@@ -98,7 +99,7 @@ func Injected(hook *snapshot.Hook) bool {
 
 // Mounters lists those of the backend's own workloads that load the serving Secret.
 func (f *Facts) Mounters() []*snapshot.Workload {
-	return snapshot.Filter(f.OwnWorkloads(), func(w *snapshot.Workload) bool {
+	return lists.Filter(f.OwnWorkloads(), func(w *snapshot.Workload) bool {
 		if f.Secret == nil || f.Secret.Mount == nil {
 			return true
 		}
@@ -175,4 +176,23 @@ func AsksForInjection(hook *snapshot.Hook) bool {
 // AsksOpenShift reports whether a hook asks OpenShift for its caBundle.
 func AsksOpenShift(hook *snapshot.Hook) bool {
 	return cmp.Or(hook.Meta.Annotations[snapshot.OpenShiftInject], hook.Meta.Annotations[snapshot.OpenShiftInjectAlpha]) == "true"
+}
+
+// StrayCertificate is the Certificate that was meant to fill the absent Secret, and
+// fills a Secret that nothing uses; or nil.
+func (f *Facts) StrayCertificate() *snapshot.Issuance {
+	strays := lists.Filter(f.Namespace.Issuances, func(c *snapshot.Issuance) bool {
+		return f.Secret.Absent && f.IssuesForHost(c) &&
+			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return Injects(c, h) }) &&
+			!slices.ContainsFunc(f.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Template.Uses(c.Secret) })
+	})
+	if len(strays) != 1 {
+		return nil
+	}
+	return strays[0]
+}
+
+// Injects reports whether a hook asks for the CA of a Certificate.
+func Injects(c *snapshot.Issuance, hook *snapshot.Hook) bool {
+	return c != nil && hook.Meta.Annotations[snapshot.InjectFromCertificate] == c.Namespace+"/"+c.Name
 }

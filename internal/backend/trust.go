@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // ForHost reports whether a certificate is valid for the backend's name.
@@ -69,7 +70,7 @@ func Signed(issuer, cert *x509.Certificate) bool {
 
 // OutsideNames lists the names of a certificate that lead outside the cluster.
 func (f *Facts) OutsideNames(cert *x509.Certificate) []string {
-	return snapshot.Filter(cert.DNSNames, func(name string) bool {
+	return lists.Filter(cert.DNSNames, func(name string) bool {
 		labels := strings.Split(name, ".")
 		return len(labels) > 1 && name != f.Host && !slices.Contains(labels, "svc") && labels[0] != "localhost" &&
 			(len(labels) > 2 || labels[0] != f.Ref.Name && labels[1] != f.Ref.Namespace)
@@ -86,5 +87,43 @@ func (f *Facts) ForAnotherService(certs snapshot.Certificates) bool {
 
 // Unexpired drops the certificates that can no longer verify anything.
 func (f *Facts) Unexpired(certs snapshot.Certificates) snapshot.Certificates {
-	return snapshot.Filter(certs, func(c *x509.Certificate) bool { return f.Snapshot.Taken.Before(c.NotAfter) })
+	return lists.Filter(certs, func(c *x509.Certificate) bool { return f.Snapshot.Taken.Before(c.NotAfter) })
+}
+
+// StoredIssuer finds, in the namespace's Secrets, a CA that verifies the certificate.
+func (f *Facts) StoredIssuer() *x509.Certificate {
+	if f.Chain == nil || !f.ForHost(f.Chain[0]) {
+		return nil
+	}
+	var certs snapshot.Certificates
+	if f.Secret != nil {
+		certs = f.Secret.Certificates()
+	}
+	certs = append(certs, f.SecretCertificates()...)
+	// A root outlives the certificates under it, and a leaf is pinned only if it is its own.
+	for _, root := range []bool{true, false} {
+		for _, cert := range certs {
+			if Signed(cert, cert) == root && (root || cert.IsCA) && Verify(f.Chain, snapshot.Certificates{cert}, f.Snapshot.Taken) == nil {
+				return cert
+			}
+		}
+	}
+	return nil
+}
+
+// SecretCertificates lists those of every Secret of the namespace that was read.
+func (f *Facts) SecretCertificates() snapshot.Certificates {
+	var certs snapshot.Certificates
+	for _, secret := range f.Namespace.Secrets {
+		certs = append(certs, secret.Certificates()...)
+	}
+	return certs
+}
+
+// StoredCA is what the serving Secret has under its key for the CA.
+func (f *Facts) StoredCA() snapshot.Certificates {
+	if f.Secret == nil || f.Secret.Entry(f.Secret.CAKey()) == nil {
+		return nil
+	}
+	return f.Secret.Entry(f.Secret.CAKey()).Certs
 }

@@ -12,13 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // OwnWorkloads lists those behind the Service that serve the hooks, and not only
 // another of its ports.
 func (f *Facts) OwnWorkloads() []*snapshot.Workload {
 	target, _ := f.TargetPort()
-	return snapshot.Filter(f.Workloads, func(w *snapshot.Workload) bool {
+	return lists.Filter(f.Workloads, func(w *snapshot.Workload) bool {
 		return w == f.Workloads[0] || w.Template.Has(target) || slices.ContainsFunc(f.Namespace.PodsOf(w), func(pod *snapshot.Pod) bool {
 			return f.Answer(pod) != nil && len(f.Answer(pod).Chain) > 0
 		})
@@ -37,7 +38,7 @@ func (f *Facts) SecretUsers(keys ...string) []*snapshot.Use {
 			own.Insert("Pod "+pod.Name, strings.Replace(pod.Workload, "/", " ", 1))
 		}
 	}
-	return snapshot.Filter(f.Namespace.Uses, func(use *snapshot.Use) bool {
+	return lists.Filter(f.Namespace.Uses, func(use *snapshot.Use) bool {
 		return use.Secret == f.Secret.Name && !own.Has(use.By) && (len(use.Keys) == 0 || sets.New(use.Keys...).HasAny(keys...))
 	})
 }
@@ -56,7 +57,7 @@ func (f *Facts) PortUsers(service *snapshot.Service, port corev1.ServicePort) []
 
 // Budget returns the tightest disruption budget over a pod, or nil.
 func (f *Facts) Budget(pod *snapshot.Pod) *snapshot.Budget {
-	budgets := snapshot.Filter(f.Namespace.Budgets, func(b *snapshot.Budget) bool { return b.Selector != nil && snapshot.Matches(b.Selector, pod.Labels) })
+	budgets := lists.Filter(f.Namespace.Budgets, func(b *snapshot.Budget) bool { return b.Selector != nil && snapshot.Matches(b.Selector, pod.Labels) })
 	if len(budgets) == 0 {
 		return nil
 	}
@@ -66,7 +67,7 @@ func (f *Facts) Budget(pod *snapshot.Pod) *snapshot.Budget {
 // Overdrawn returns the budget that forbids stopping n of some pods at once, or nil.
 // Those that are not ready count for nothing.
 func (f *Facts) Overdrawn(pods []*snapshot.Pod, n int32) *snapshot.Budget {
-	ready := snapshot.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready })
+	ready := lists.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready })
 	for _, pod := range ready {
 		if budget := f.Budget(pod); budget != nil && budget.Allowed < min(n, int32(len(ready))) {
 			return budget
@@ -78,7 +79,7 @@ func (f *Facts) Overdrawn(pods []*snapshot.Pod, n int32) *snapshot.Budget {
 // GoodPods lists the replicas that the API server accepts, if it rejects others.
 func (f *Facts) GoodPods() []*snapshot.Pod {
 	var good []*snapshot.Pod
-	for _, a := range snapshot.Filter(f.Answers, f.Accepts) {
+	for _, a := range lists.Filter(f.Answers, f.Accepts) {
 		good = append(good, a.Pod)
 	}
 	if len(good) == len(f.Answers) {

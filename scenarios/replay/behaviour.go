@@ -14,6 +14,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 const httpWithoutCert = "--http-without-cert"
@@ -264,7 +265,7 @@ func (m *model) pathFlags(s *standIn, onPort []*snapshot.Hook) []string {
 	for kind := range defaultPaths {
 		kinds[m.sparePath(kind)] = kind
 	}
-	broken := snapshot.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return m.findingOf(h).Cause != "" })
+	broken := lists.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return m.findingOf(h).Cause != "" })
 	for _, hook := range slices.Concat(s.hooks, broken) {
 		path := cmp.Or(hook.Path, "/")
 		switch {

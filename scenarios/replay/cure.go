@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -52,7 +53,7 @@ func (m *model) keepOneCure() {
 		if reflect.DeepEqual(cureOf(finding), cureOf(m.findings[0])) {
 			continue
 		}
-		for _, b := range m.snap.Backends() {
+		for _, b := range backend.All(m.snap) {
 			if slices.ContainsFunc(b.Hooks, brokenBy(finding)) {
 				m.forget(b)
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // standInLabel tells apart the pods of the workloads that the replay had to make up.
@@ -109,7 +110,7 @@ func (m *model) backWithPods(hook *snapshot.Hook) {
 // adoptStrays gives a workload to each pod whose own was not read, as those of
 // healthy backends are not, or that has none that can be rebuilt.
 func adoptStrays(n *snapshot.Namespace) {
-	n.Workloads = snapshot.Filter(n.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
+	n.Workloads = lists.Filter(n.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
 	for _, pod := range n.Pods {
 		kind, name, _ := strings.Cut(pod.Workload, "/")
 		wanted := slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return s.Selects(pod.Labels) })

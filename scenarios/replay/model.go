@@ -12,6 +12,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // These keep a replay within what one small node runs.
@@ -55,7 +57,7 @@ func newModel(name string, captured *snapshot.Snapshot, oneCure bool) (*model, e
 	if err != nil {
 		return nil, fmt.Errorf("cannot replay it: %w", err)
 	}
-	if len(snap.Backends()) == 0 {
+	if len(backend.All(snap)) == 0 {
 		return nil, errors.New("the bundle has no hook to replay")
 	}
 	m := &model{
@@ -102,7 +104,7 @@ func brokenBy(finding diagnose.Finding) func(*snapshot.Hook) bool {
 }
 
 func (m *model) hooksOf(finding diagnose.Finding) []*snapshot.Hook {
-	return snapshot.Filter(m.snap.Hooks, brokenBy(finding))
+	return lists.Filter(m.snap.Hooks, brokenBy(finding))
 }
 
 // findingOf returns the first finding about any of the hooks, or an empty one.
@@ -116,8 +118,8 @@ func (m *model) findingOf(hooks ...*snapshot.Hook) diagnose.Finding {
 }
 
 // forget leaves a backend out, with the pods and workloads that no other has.
-func (m *model) forget(b *snapshot.Backend) {
-	m.snap.Hooks = snapshot.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return !slices.Contains(b.Hooks, h) })
+func (m *model) forget(b *backend.Backend) {
+	m.snap.Hooks = lists.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return !slices.Contains(b.Hooks, h) })
 	if b.Service == nil {
 		return
 	}
@@ -125,8 +127,8 @@ func (m *model) forget(b *snapshot.Backend) {
 	stays := func(labels map[string]string) bool {
 		return !b.Service.Selects(labels) || len(m.hooksAt(n, labels)) > 0
 	}
-	n.Pods = snapshot.Filter(n.Pods, func(p *snapshot.Pod) bool { return stays(p.Labels) })
-	n.Workloads = snapshot.Filter(n.Workloads, func(w *snapshot.Workload) bool { return stays(w.PodLabels) })
+	n.Pods = lists.Filter(n.Pods, func(p *snapshot.Pod) bool { return stays(p.Labels) })
+	n.Workloads = lists.Filter(n.Workloads, func(w *snapshot.Workload) bool { return stays(w.PodLabels) })
 }
 
 // hooksAt lists the hooks whose Service selects pods with these labels.
@@ -143,12 +145,12 @@ func (m *model) hooksAt(n *snapshot.Namespace, labels map[string]string) []*snap
 // dropCrowd leaves out the healthy backends of a large cluster, but for those
 // that share a namespace with a broken one.
 func (m *model) dropCrowd() {
-	backends := m.snap.Backends()
+	backends := backend.All(m.snap)
 	troubled := map[string]bool{}
 	for _, b := range backends {
 		troubled[b.Namespace.Name] = troubled[b.Namespace.Name] || m.findingOf(b.Hooks...).Cause != ""
 	}
-	healthy := snapshot.Filter(backends, func(b *snapshot.Backend) bool { return !troubled[b.Namespace.Name] })
+	healthy := lists.Filter(backends, func(b *backend.Backend) bool { return !troubled[b.Namespace.Name] })
 	if len(healthy) <= maxHealthy || len(m.findings) == 0 {
 		return
 	}

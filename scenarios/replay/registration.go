@@ -14,9 +14,10 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/probe"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/sample"
 )
 
 // registrationMeta keeps an injection annotation only where it had no effect in
@@ -169,7 +170,7 @@ func (m *model) watchedBy(hook *snapshot.Hook) []string {
 	for _, s := range m.subjects {
 		if s.hook == hook {
 			names = append(names, s.Namespace)
-		} else if s.hook.Admission != nil && s.Namespace == m.sandbox && selects(s.standsFor, probe.LabelsFor(s.hook.Admission.NamespaceSelector)) {
+		} else if s.hook.Admission != nil && s.Namespace == m.sandbox && selects(s.standsFor, sample.LabelsFor(s.hook.Admission.NamespaceSelector)) {
 			names = append(names, m.sandbox)
 		}
 	}
@@ -256,6 +257,6 @@ func storedIn(hook *snapshot.Hook, read string) string {
 	for _, version := range hook.CRD.Versions {
 		versions = append(versions, version.Name)
 	}
-	others := snapshot.Filter(versions, func(v string) bool { return v != read && hasVersion(hook.CRD, v) })
+	others := lists.Filter(versions, func(v string) bool { return v != read && hasVersion(hook.CRD, v) })
 	return cmp.Or(append(others, read)...)
 }

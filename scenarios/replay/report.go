@@ -19,6 +19,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -120,7 +121,7 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 			var said symptom.Match
 			c.Replayed, said = s.try(ctx, st.Stage)
 			// A certificate for the host of a URL has gained the name of its Service.
-			said.Names = snapshot.Filter(said.Names, func(name string) bool {
+			said.Names = lists.Filter(said.Names, func(name string) bool {
 				return slices.Contains(s.captured.Names, name) || !slices.Contains(slices.Collect(maps.Values(st.model.formerHosts)), name)
 			})
 			c.Same = c.Captured == "" || s.sameFailure(said)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // secret is a Secret to write. Its values are nil if it is to be absent.
@@ -53,7 +54,7 @@ func (m *model) modelSecrets() {
 
 // secretsOf lists a namespace's Secrets by name.
 func (m *model) secretsOf(namespace string) []*secret {
-	secrets := snapshot.Filter(slices.Collect(maps.Values(m.secrets)), func(s *secret) bool { return s.Namespace == namespace })
+	secrets := lists.Filter(slices.Collect(maps.Values(m.secrets)), func(s *secret) bool { return s.Namespace == namespace })
 	slices.SortFunc(secrets, func(a, b *secret) int { return cmp.Compare(a.Name, b.Name) })
 	return secrets
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -208,7 +209,7 @@ var arrived = map[state]func(corev1.Pod) bool{
 func (st *staging) awaitPods(ctx context.Context, s *standIn, want int32, match func(corev1.Pod) bool) error {
 	return kube.Await(ctx, func(ctx context.Context) error {
 		pods, err := st.Client.Pods(ctx, s.Namespace, labels.SelectorFromSet(s.PodLabels))
-		if got := len(snapshot.Filter(pods, match)); err == nil && got < int(want) {
+		if got := len(lists.Filter(pods, match)); err == nil && got < int(want) {
 			err = fmt.Errorf("%d of the %d pods that stand in for %s have got as far as the captured ones", got, want, s)
 		}
 		return err
@@ -305,7 +306,7 @@ func (st *staging) disturb(ctx context.Context) error {
 		}
 		st.restores = append(st.restores, restore)
 	}
-	waiting := snapshot.Filter(st.model.standIns, (*standIn).waitsForHooks)
+	waiting := lists.Filter(st.model.standIns, (*standIn).waitsForHooks)
 	if len(waiting) > 0 {
 		// The API server takes a moment to act on a new registration.
 		st.compareCalls(ctx, scenarioPatience)

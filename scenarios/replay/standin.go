@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 const kubeletPort = 10250
@@ -96,7 +97,7 @@ func (s *standIn) answer(port int32) *snapshot.Handshake {
 func (s *standIn) targeted(port int32) bool { return len(s.hooksOn(port)) > 0 }
 
 func (s *standIn) hooksOn(port int32) []*snapshot.Hook {
-	return snapshot.Filter(s.hooks, func(h *snapshot.Hook) bool { return s.targets[h] == port })
+	return lists.Filter(s.hooks, func(h *snapshot.Hook) bool { return s.targets[h] == port })
 }
 
 func (m *model) modelStandIns() error {
@@ -176,7 +177,7 @@ func (m *model) choosePorts(s *standIn) {
 			ports = append(ports, handshake.Port)
 		}
 	}
-	ports = snapshot.Filter(slices.Concat(ports, s.spec().Ports(), []int32{server.DefaultPort}), func(port int32) bool { return port > 0 })
+	ports = lists.Filter(slices.Concat(ports, s.spec().Ports(), []int32{server.DefaultPort}), func(port int32) bool { return port > 0 })
 	likeness := func(port int32) int {
 		answer := s.answer(port)
 		switch {
@@ -225,7 +226,7 @@ const (
 // servingPods lists the ready pods, but for those that have no readiness probe and
 // are only between two crashes.
 func (m *model) servingPods(s *standIn) []*snapshot.Pod {
-	return snapshot.Filter(s.pods, func(p *snapshot.Pod) bool {
+	return lists.Filter(s.pods, func(p *snapshot.Pod) bool {
 		answer := p.Handshake(s.programs[0].port, "")
 		return p.Ready && (answer == nil || answer.Outcome != snapshot.Closed || !p.Flapping(m.snap.Taken))
 	})

@@ -18,11 +18,12 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/core/probe"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/sample"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -65,7 +66,7 @@ func (m *model) chooseSubjects() {
 		}
 	}
 	if len(m.subjects) == 0 {
-		m.addSubject(diagnose.Finding{}, snapshot.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return !h.Bystander }))
+		m.addSubject(diagnose.Finding{}, lists.Filter(m.snap.Hooks, func(h *snapshot.Hook) bool { return !h.Bystander }))
 	}
 }
 
@@ -117,7 +118,7 @@ func (m *model) chooseRead(s *subject) {
 // has the hook asked about a kind made for the purpose.
 func (m *model) chooseWrite(s *subject) {
 	hook := s.hook
-	candidates := probe.Familiar()
+	candidates := sample.Familiar()
 	s.standsFor = metav1.NamespaceDefault
 	if call := hook.Probes.Call; call != nil {
 		candidates, s.standsFor = []snapshot.Request{call.Request}, call.Request.Namespace
@@ -133,7 +134,7 @@ func (m *model) chooseWrite(s *subject) {
 		})
 		m.gap("no request that is known to reach %s can be made here, so it gets a rule for the made-up kind %s", hook.Name, s.Kind)
 	}
-	s.Labels, s.Namespace = probe.LabelsFor(hook.Admission.ObjectSelector), m.sandbox
+	s.Labels, s.Namespace = sample.LabelsFor(hook.Admission.ObjectSelector), m.sandbox
 	if n := m.snap.Namespaces[s.standsFor]; n != nil && inhabited(n) && n.Name != metav1.NamespaceDefault && !strings.HasPrefix(n.Name, "kube-") {
 		s.Namespace = n.Name
 	}
@@ -150,7 +151,7 @@ func (m *model) canCreate(r snapshot.Request) bool {
 	if hook := m.converterOf(r); hook != nil {
 		return hook.CRD.Namespaced && hasVersion(hook.CRD, r.Version)
 	}
-	return m.isCustom(r) || slices.ContainsFunc(probe.Familiar(), func(f snapshot.Request) bool {
+	return m.isCustom(r) || slices.ContainsFunc(sample.Familiar(), func(f snapshot.Request) bool {
 		return f.Group == r.Group && f.Version == r.Version && f.Resource == r.Resource && f.Kind == r.Kind
 	})
 }
@@ -234,7 +235,7 @@ func (s *subject) request(stage *scenarios.Stage) scenarios.Request {
 		}
 	default:
 		// The API server holds a POST to a new CRD for two seconds, but not an apply.
-		body := probe.Sample(s.Request, dryRunName)
+		body := sample.Object(s.Request, dryRunName)
 		r.Command = "echo " + shellescape.Quote(string(body)) + " | kubectl apply --server-side --dry-run=server -f -"
 		r.Try = func(ctx context.Context) error {
 			_, err := resource.Patch(ctx, dryRunName, types.ApplyYAMLPatchType, body, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: account})
@@ -260,7 +261,7 @@ func (s *subject) check(ctx context.Context, stage *scenarios.Stage) error {
 		return nil
 	}
 	object := &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON(probe.Sample(s.Request, dryRunName)); err != nil {
+	if err := object.UnmarshalJSON(sample.Object(s.Request, dryRunName)); err != nil {
 		return kube.Final(err)
 	}
 	return fixtures.CheckDenied(ctx, stage.Client, object)

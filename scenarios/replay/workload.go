@@ -15,6 +15,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -121,7 +122,7 @@ func (s *standIn) listening() []int32 {
 	for _, p := range s.programs {
 		ports = append(ports, p.port)
 	}
-	return snapshot.Filter(ports, func(port int32) bool { return port != 0 })
+	return lists.Filter(ports, func(port int32) bool { return port != 0 })
 }
 
 // completeMain adds what only the webhook's own container has.

@@ -19,6 +19,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/harnesstest"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 	"github.com/tenterhook/tenterhook/scenarios/replay"
 	"github.com/tenterhook/tenterhook/suites/internal/setting"
@@ -170,7 +171,7 @@ func replayOf(t *testing.T, c capture, flags map[string]string) scenarios.Scenar
 	if !slices.Contains(notInBundle, s.Name) {
 		s.Symptoms = original.Symptoms
 	} else {
-		s.Symptoms = snapshot.Filter(original.Symptoms, func(seen scenarios.Symptom) bool { return seen.In == scenarios.Log })
+		s.Symptoms = lists.Filter(original.Symptoms, func(seen scenarios.Symptom) bool { return seen.In == scenarios.Log })
 	}
 	s.Prepare = func(stage *scenarios.Stage) error {
 		app := c.stage.Fixture.App

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/harness/local"
@@ -47,8 +48,8 @@ func testKnative(t *testing.T, cluster harness.Cluster) {
 func TestKnativeIsRepaired(t *testing.T) {
 	s, err := replay.Scenario(upgradedKnative)
 	must(t, err)
-	if s.Cause != diagnose.SwappedImage || len(s.Cure.Answers.Set) > 0 {
-		t.Fatalf("got %s with the cure %+v, want a swapped image that a plain fix repairs", s.Cause, s.Cure)
+	if s.Cause != diagnose.SwappedImage || len(s.Cure.Answers.Set) != 1 || s.Cure.Answers.Set[plan.SetImage] == "" {
+		t.Fatalf("got %s with the cure %+v, want a swapped image that, having an owner, is set only on request", s.Cause, s.Cure)
 	}
 	harnesstest.Run(t, setting.Runner(t), s)
 }

@@ -71,7 +71,7 @@ func (p pair) answers(stage *scenarios.Stage) plan.Answers {
 	if app := stage.Fixture.App; p.has(diagnose.WrongServiceRef) {
 		set[plan.SetService] = app.Namespace + "/" + app.Service
 	}
-	return plan.Answers{Set: set}
+	return plan.Answers{Set: set, Warnings: p.has(diagnose.CertExpiring)}
 }
 
 // testPairs has one fix cure two faults of one backend.

@@ -3,10 +3,10 @@ package guard
 import (
 	"slices"
 
-	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // needs lists the flags that a person has yet to give for the plan's writes.

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // effects says in words what the plan interrupts, and what it starts to enforce.
@@ -50,7 +51,7 @@ func (r *review) effects() []string {
 			say("every client of Service %s follows the change", service.Name)
 		}
 	}
-	if skipped := snapshot.Filter(r.broken, (*snapshot.Hook).FailOpen); len(skipped) > 0 && len(r.plan.Changes) > 0 && !r.warning && !withdrawn {
+	if skipped := lists.Filter(r.broken, (*snapshot.Hook).FailOpen); len(skipped) > 0 && len(r.plan.Changes) > 0 && !r.warning && !withdrawn {
 		say("%s, which the API server skips today, starts to be enforced", prose.HookNames(skipped))
 	}
 	return effects
@@ -61,6 +62,6 @@ func (r *review) watched() []string {
 	if len(r.plan.Changes) == 0 || r.Service == nil {
 		return nil
 	}
-	others := snapshot.Filter(r.HooksServedBy(r.Workloads), func(h *snapshot.Hook) bool { return !slices.Contains(r.broken, h) })
-	return prose.Set(prose.Map(others, func(h *snapshot.Hook) string { return h.Object }))
+	others := lists.Filter(r.HooksServedBy(r.Workloads), func(h *snapshot.Hook) bool { return !slices.Contains(r.broken, h) })
+	return lists.Set(lists.Map(others, func(h *snapshot.Hook) string { return h.Object }))
 }

@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // review is the judging of one plan.
@@ -88,7 +89,7 @@ func editOf(change plan.Change, key string) *plan.Edit {
 
 // hooksOf lists the hooks that a change writes, or whose registration it does.
 func (r *review) hooksOf(change plan.Change) []*snapshot.Hook {
-	return snapshot.Filter(r.Snapshot.Hooks, func(h *snapshot.Hook) bool {
+	return lists.Filter(r.Snapshot.Hooks, func(h *snapshot.Hook) bool {
 		return string(h.Kind) == change.Object.Kind && h.Object == change.Object.Name && (len(change.Edits) == 0 ||
 			slices.ContainsFunc(change.Edits, func(e plan.Edit) bool { return !e.Path.Has("webhooks") || e.Path[1].Name == h.Name }))
 	})

@@ -3,9 +3,10 @@ package guard
 import (
 	"slices"
 
-	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // restarted lists the pods that a change replaces.
@@ -60,7 +61,7 @@ func (r *review) lastingEviction(change plan.Change) *objection {
 	if !slices.Contains(r.Endpoints, r.evicted(change)) || !slices.ContainsFunc(r.plan.Changes, r.replacesIssuer) {
 		return nil
 	}
-	if working := snapshot.Filter(r.HooksVerifying(r.Mounters()), r.Accepted); len(working) > 0 && len(r.GoodPods()) == 0 {
+	if working := lists.Filter(r.HooksVerifying(r.Mounters()), r.Accepted); len(working) > 0 && len(r.GoodPods()) == 0 {
 		return because("hook %s works, and no rollout of %s could take a new certificate back", prose.HookNames(working), r.workloadOf(change)).
 			instead("%s, one pod at a time", r.plan.Summary)
 	}

@@ -7,10 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // secretWrite is what a change does to the serving Secret, directly or through
@@ -32,10 +33,10 @@ func (r *review) secretWrite(change plan.Change) *secretWrite {
 		return &secretWrite{keys: []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, corev1.ServiceAccountRootCAKey}, delegated: true}
 	case change.Object.Kind != "Secret" || change.Object.Name != s.Name:
 	case change.Action == plan.Delete:
-		return &secretWrite{keys: prose.Map(s.Entries, func(e snapshot.Entry) string { return e.Key }), clears: true}
+		return &secretWrite{keys: lists.Map(s.Entries, func(e snapshot.Entry) string { return e.Key }), clears: true}
 	default:
 		w := &secretWrite{clears: true}
-		for _, edit := range snapshot.Filter(change.Edits, func(e plan.Edit) bool { return e.Path.Has("data") }) {
+		for _, edit := range lists.Filter(change.Edits, func(e plan.Edit) bool { return e.Path.Has("data") }) {
 			w.keys = append(w.keys, edit.Path.Last())
 			w.clears = w.clears && edit.Issued == "" && (edit.To == nil || edit.To == "")
 		}
@@ -107,7 +108,7 @@ func (r *review) sharedSecret(change plan.Change) *objection {
 }
 
 func userNames(uses []*snapshot.Use) string {
-	return prose.List(prose.Set(prose.Map(uses, func(use *snapshot.Use) string { return use.By })))
+	return prose.List(lists.Set(lists.Map(uses, func(use *snapshot.Use) string { return use.By })))
 }
 
 // swapsSecret reports whether a change mounts another Secret in the serving one's place.
@@ -127,7 +128,7 @@ func (r *review) lostKeys(change plan.Change) *objection {
 		return nil
 	}
 	mounted := r.Secret.Mount.Keys
-	lost := snapshot.Filter(r.OtherKeys(), func(key string) bool {
+	lost := lists.Filter(r.OtherKeys(), func(key string) bool {
 		return key != r.Secret.CertKey && key != r.Secret.KeyKey && (len(mounted) == 0 || slices.Contains(mounted, key))
 	})
 	if len(lost) == 0 {

@@ -4,9 +4,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/tenterhook/tenterhook/core/internal/prose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // sharedPort keeps a port of a Service leading to what answers there, unless that is
@@ -37,7 +38,7 @@ func usedBy(users []string) string {
 	if len(users) == 0 {
 		return ""
 	}
-	return ", for " + prose.List(prose.Set(users))
+	return ", for " + prose.List(lists.Set(users))
 }
 
 // narrowedService takes no pod from a port of the Service that it serves.

@@ -1,0 +1,68 @@
+package cause
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
+)
+
+const (
+	// startingTime is how long a pod with nothing against it may take to get ready.
+	startingTime = 5 * time.Minute
+	// ListeningTime is how long a program may take to open its port.
+	ListeningTime = 10 * time.Second
+	// rootCATime is how long it may wait for its namespace's root CA.
+	rootCATime = 30 * time.Second
+)
+
+func (q *input) age(pod *snapshot.Pod) string {
+	return duration.HumanDuration(max(0, q.Snapshot.Taken.Sub(pod.Created)))
+}
+
+func (q *input) startingPod() *snapshot.Pod {
+	for _, pod := range q.Pods {
+		if !pod.Ready && q.Snapshot.Taken.Sub(pod.Created) < startingTime && q.trouble(pod) == "" {
+			return pod
+		}
+	}
+	return nil
+}
+
+// mayYetListen reports whether a pod has just been taken for ready without a probe.
+func mayYetListen(pod *snapshot.Pod, now time.Time) bool {
+	return !pod.Spec.Gated() && now.Sub(pod.ReadySince) <= ListeningTime
+}
+
+var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)
+
+// trouble says what keeps a pod from running, if anything does.
+func (q *input) trouble(pod *snapshot.Pod) string {
+	if pod.Unschedulable != "" {
+		return "cannot be scheduled (" + pod.Unschedulable + ")"
+	}
+	for _, status := range pod.Statuses {
+		switch {
+		case status.ExitCode != nil:
+			return fmt.Sprintf("has a container %s that exits with status %d (restarts: %d)", status.Name, *status.ExitCode, status.Restarts)
+		case !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, status.Reason):
+			return fmt.Sprintf("has a container %s that waits in %s", status.Name, status.Reason)
+		}
+	}
+	for _, notice := range pod.Notices {
+		// Events outlive their cause, and a new namespace gets its root CA a moment late.
+		secret := q.Namespace.Secret(notice.Secret)
+		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && q.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
+			!q.MayBlock(backend.RootCAWrite, &snapshot.Workload{Meta: pod.Meta})
+		if !pod.Running() && mountFailure.MatchString(notice.Text) && !passing {
+			return "cannot mount a volume: " + notice.Text
+		}
+	}
+	return ""
+}

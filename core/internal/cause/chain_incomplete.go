@@ -1,0 +1,33 @@
+package cause
+
+import (
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
+)
+
+var chainIncomplete = &Cause{
+	ID: "chain-incomplete", Family: Certificate,
+	Title:       "The backend does not serve its intermediate",
+	Explanation: "The caBundle has the root, and an intermediate CA signed the certificate, but the Secret's certificate file holds the leaf alone.",
+	Tell:        "The leaf's issuer is not the caBundle's subject, and another certificate in the namespace links the two.",
+	Repair:      "Appends the intermediate to the certificate in the Secret, and restarts the pods. Where the Secret is shared or owned, adds it to the caBundle instead.",
+	Symptoms:    Weights{symptom.UnknownAuthority: 3},
+	check: func(q *input) *Finding {
+		if q.leaf() == nil || len(q.Distrusting) == 0 {
+			return nil
+		}
+		roots := q.Distrusting[0].CABundle.Certs
+		path := backend.SignaturePath(q.leaf(), slices.Concat(q.Chain[1:], q.SecretCertificates()), roots)
+		if len(path) < 3 || backend.Verify(path[:len(path)-1], roots, q.Snapshot.Taken) != nil {
+			return nil
+		}
+		f := q.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", q.Subject()).
+			because("%s was issued by %s", q.Origin, path[1].Subject).
+			because("that CA is in a Secret of the namespace, and the caBundle verifies it").
+			breaking(q.Distrusting))
+		return f.repairedBy(q.remedy.CompleteChain(path))
+	},
+	inFilesAdvice: "append the intermediate CA to the certificate for %s in its Secret",
+}

@@ -1,0 +1,50 @@
+package cause
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenterhook/tenterhook/core/internal/remedy"
+	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
+)
+
+var servicePortMismatch = &Cause{
+	ID: "service-port-mismatch", Family: Routing,
+	Title:       "The Service lacks the hook's port",
+	Explanation: "A hook calls port 443 unless it says otherwise, and that must be a port of the Service, not of the container.",
+	Tell:        "The port in the hook's clientConfig is not among those that kubectl get service shows.",
+	Repair:      "Sets the hook's port to the Service's port that leads to the webhook.",
+	Symptoms:    Weights{symptom.ServicePortMissing: 9, symptom.Timeout: 2},
+	check:       checkServicePort,
+	inFiles:     manifestCheck.servicePort,
+}
+
+func checkServicePort(q *input) *Finding {
+	if _, ok := q.TargetPort(); ok || q.Service == nil || q.Service.Absent || q.Service.ExternalName != "" {
+		return nil
+	}
+	ports := lists.Map(q.Service.Ports, func(p corev1.ServicePort) int32 { return p.Port })
+	f := found("The hook calls port %d, which Service %s does not have.", q.Ref.Port, q.Service.Name).
+		because("the Service has port %s", prose.List(ports))
+	// A lone port needs no proof, unless it is another's: the next repair would move its target.
+	if len(ports) > 1 || len(ports) == 1 && backend.SidePort.MatchString(q.Service.Ports[0].Name) {
+		ports = lists.Filter(ports, func(port int32) bool {
+			there := q.inputAt(q.Service.Ref(port))
+			return there.Served != nil && q.ForHost(there.Served[0])
+		})
+	}
+	if len(ports) != 1 || q.Hooks[0].URL != "" {
+		return f.repairedBy(remedy.ByHand("set the port of %s to the one of Service %s that leads to the webhook", prose.Registrations(q.Hooks), q.Name))
+	}
+	return f.repairedBy(q.remedy.CallPort(ports[0]))
+}
+
+func (q manifestCheck) servicePort() *Finding {
+	f := checkServicePort(q.input)
+	if f == nil {
+		return nil
+	}
+	return f.repairedBy(remedy.ByHand("set the port of %s to one of Service %s, or give the Service port %d", briefly(q.Hooks), q.Service.Name, q.Ref.Port))
+}

@@ -1,0 +1,48 @@
+package cause
+
+import (
+	"github.com/tenterhook/tenterhook/core/internal/remedy"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/lists"
+)
+
+var slowWebhook = &Cause{
+	ID: "slow-webhook", Family: Backend,
+	Title:       "The backend answers too slowly",
+	Explanation: "The program is starved or waits on something else. A fail-open hook is then skipped after its timeout, and a few of those in a row use up the time of the whole request.",
+	Tell:        "The handshake succeeds, and a review sent through kubectl port-forward takes as long as it does for the API server.",
+	Repair:      "Find what the program waits for, or give it more CPU. Lower timeoutSeconds on fail-open hooks.",
+	Symptoms:    Weights{symptom.Timeout: 5},
+	check: func(q *input) *Finding {
+		f := found("%s is reached, but does not answer in time.", q.Subject()).
+			repairedBy(remedy.ByHand("find what the program waits for, or give it more CPU; its log and its metrics will say"))
+		if silent := q.HandshakeWith(snapshot.Silent); silent != nil {
+			return f.because("%s", describe(*silent))
+		}
+		hooks := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Review.Slow(h) })
+		overdue := false
+		for _, hook := range hooks {
+			review := hook.Probes.Review
+			overdue = overdue || review.Took >= hook.Timeout() || hook.Probes.Call.Failed()
+			if review.Outcome == snapshot.Silent {
+				f.because("%s gave no answer in %s; its timeout is %s", hook.Name, review.Took, hook.Timeout())
+			} else {
+				f.because("%s answered in %s; its timeout is %s", hook.Name, review.Took, hook.Timeout())
+			}
+		}
+		if len(hooks) > 0 {
+			if !overdue {
+				f.Summary = q.Subject() + " is slow to answer, though still within its timeout."
+			}
+			return f.breaking(hooks).warningIf(!overdue)
+		}
+		if hooks = q.FailingWith(symptom.Timeout); len(hooks) > 0 && q.Route() == snapshot.OK {
+			// Our review is of a kind that the program need not think about, and the proxy
+			// dials a pod. Neither goes the whole way of a call.
+			return f.because("the API server's proxy reaches it at once").breaking(hooks).
+				repairedBy(remedy.ByHand("if the program's log shows the call, find what it waits for; if not, check that the control plane can reach ClusterIPs, as through kube-proxy"))
+		}
+		return nil
+	},
+}

@@ -1,0 +1,47 @@
+package cause
+
+import (
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
+)
+
+// Suspects picks the backends that look broken on first evidence, and says what
+// more it would take to tell why.
+func Suspects(snap *snapshot.Snapshot) []backend.Suspect {
+	var suspects []backend.Suspect
+	for q := range inputs(snap, plan.Answers{}) {
+		// With no handshake, only a closer look tells whose the pods are.
+		if q.conclude() == nil && (len(q.Answers) > 0 || len(q.WorkloadNames()) < 2) {
+			continue
+		}
+		itself := q.AllAnswerToName()
+		accounted := q.Secret != nil && q.Secret.Mount != nil && len(q.Secret.Chain) > 0 && q.ForHost(q.Secret.Chain[0]) &&
+			(len(q.Distrusting) == 0 || q.StoredIssuer() != nil)
+		suspects = append(suspects, backend.Suspect{
+			Backend: q.Backend,
+			Search:  !accounted || !itself && len(q.WorkloadNames()) != 1,
+			Scan:    !itself || len(q.ReviewedWith(snapshot.NoSuchPath)) > 0,
+		})
+	}
+	return suspects
+}
+
+// Premature reports whether a program has yet to show if it will open its port.
+// Evidence that is taken up to [ListeningTime] later settles that.
+func Premature(snap *snapshot.Snapshot) bool {
+	// Such pods are rare, and only they are worth a diagnosis.
+	for _, namespace := range snap.Namespaces {
+		if slices.ContainsFunc(namespace.Pods, func(p *snapshot.Pod) bool { return mayYetListen(p, snap.Taken) }) {
+			for _, finding := range Find(snap, plan.Answers{}) {
+				if finding != nil && finding.premature {
+					return true
+				}
+			}
+			break
+		}
+	}
+	return false
+}

@@ -1,0 +1,144 @@
+package backend
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
+)
+
+// Backend links the hooks that share an address to what is behind it.
+type Backend struct {
+	// Name is the Service as NAMESPACE/NAME, or the host of a URL.
+	Name string
+	// Host is the name for which the API server verifies the certificate.
+	Host  string
+	Hooks []*snapshot.Hook
+	// Ref is nil for a backend outside the cluster.
+	Ref *snapshot.ServiceRef
+	// Namespace is never nil. Of a release, it has only what is linked to the Service.
+	Namespace *snapshot.Namespace
+	// Service is nil when it is outside the cluster or could not be read.
+	Service *snapshot.Service
+	// Pods are those that the Service selects.
+	Pods []*snapshot.Pod
+
+	Snapshot *snapshot.Snapshot
+	// Release is nil for a cluster.
+	Release *Release
+}
+
+// All groups the hooks that were asked about, in a fixed order.
+func All(snap *snapshot.Snapshot) []*Backend {
+	nowhere := Backend{Snapshot: snap, Namespace: &snapshot.Namespace{}}
+	if snap.Release != nil {
+		nowhere.Release = &Release{snap.Release, indexOf(snap.Namespaces, snap.Release.Workloads)}
+	}
+	type address struct {
+		service snapshot.ServiceRef
+		url     string
+	}
+	var backends []*Backend
+	known := map[address]*Backend{}
+	for _, hook := range slices.SortedFunc(slices.Values(snap.Hooks), CompareHooks) {
+		if hook.Bystander {
+			continue
+		}
+		key := address{ptr.Deref(hook.Service, snapshot.ServiceRef{}), hook.URL}
+		if known[key] == nil {
+			b := new(nowhere)
+			if b.Name = hook.Address().Host; hook.Service != nil {
+				b = nowhere.At(*hook.Service)
+			}
+			b.Host = hook.Host()
+			known[key], backends = b, append(backends, b)
+		}
+		known[key].Hooks = append(known[key].Hooks, hook)
+	}
+	slices.SortStableFunc(backends, func(a, b *Backend) int { return cmp.Compare(a.Name, b.Name) })
+	return backends
+}
+
+// At returns what is behind a port of another Service, with no hooks.
+func (b *Backend) At(ref snapshot.ServiceRef) *Backend {
+	there := &Backend{Name: ref.String(), Host: ref.Host(), Ref: &ref, Namespace: b.Snapshot.Namespace(ref.Namespace), Snapshot: b.Snapshot, Release: b.Release}
+	if there.Service = there.Namespace.Service(ref.Name); there.Service != nil {
+		if b.Release != nil {
+			there.Namespace = b.Release.around(there.Namespace, there.Service)
+		}
+		there.Pods = there.Namespace.Selected(there.Service)
+	}
+	return there
+}
+
+// TargetPort is where the Service sends the hooks' port, if it has that port.
+func (b *Backend) TargetPort() (intstr.IntOrString, bool) {
+	if b.Service != nil {
+		if i := b.Service.PortIndex(b.Ref.Port); i >= 0 {
+			return b.Service.Ports[i].TargetPort, true
+		}
+	}
+	return intstr.IntOrString{}, false
+}
+
+// Target is the port of a pod that gets the hooks' traffic, or 0.
+func (b *Backend) Target(pod *snapshot.Pod) int32 {
+	port, _ := b.TargetPort()
+	return pod.Spec.Target(port)
+}
+
+// Endpoints lists the pods that get the hooks' traffic.
+func (b *Backend) Endpoints() []*snapshot.Pod {
+	return lists.Filter(b.Pods, func(p *snapshot.Pod) bool {
+		return !p.Leaving && b.Target(p) != 0 && (p.Ready || b.Service.PublishNotReady && p.Running())
+	})
+}
+
+// Answer is the handshake with the port of a pod that gets the hooks' traffic,
+// or nil.
+func (b *Backend) Answer(pod *snapshot.Pod) *snapshot.Handshake {
+	return pod.Handshake(b.Target(pod), b.Host)
+}
+
+// Suspect is a backend that deserves a closer look.
+type Suspect struct {
+	*Backend
+	// Search asks for its neighbours and for Secrets that it does not mount,
+	// because what it mounts does not account for what it serves.
+	Search bool
+	// Scan asks for handshakes with other ports and pods, because the one that
+	// gets its traffic does not answer to its name.
+	Scan bool
+}
+
+// OtherServices lists the other Services that may be the one that the hooks mean.
+func (b *Backend) OtherServices() []*snapshot.Service {
+	var services []*snapshot.Service
+	for _, namespace := range b.Snapshot.Namespaces {
+		services = append(services, lists.Filter(namespace.Services, b.Resembles)...)
+	}
+	slices.SortFunc(services, func(a, b *snapshot.Service) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return services
+}
+
+// Resembles reports whether a Service belongs to the same product as the hooks:
+// it has the name that they use, or came with their release.
+func (b *Backend) Resembles(service *snapshot.Service) bool {
+	if service.Absent || service.Name == b.Ref.Name && service.Namespace == b.Ref.Namespace {
+		return false
+	}
+	release := service.Release()
+	return service.Name == b.Ref.Name ||
+		release != "" && slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Release() == release })
+}
+
+// CompareHooks orders hooks by kind and name.
+func CompareHooks(a, b *snapshot.Hook) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Name, b.Name))
+}
