@@ -11,7 +11,7 @@ import (
 )
 
 var backendDown = &Cause{
-	ID: "backend-down", Family: Backend,
+	ID: "backend-down", Family: Backend, Traits: Passing,
 	Title:       "The backend has no ready pod",
 	Explanation: "The workload is scaled to zero, or its pods crash, cannot be pulled, cannot be scheduled or are refused.",
 	Tell:        "kubectl get pods shows none of its pods ready, and describe says why.",

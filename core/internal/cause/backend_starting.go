@@ -11,7 +11,7 @@ import (
 )
 
 var backendStarting = &Cause{
-	ID: "backend-starting", Family: Backend,
+	ID: "backend-starting", Family: Backend, Traits: Passing,
 	Title:       "The backend is still starting",
 	Explanation: "An install registers its hooks and creates the first objects before the webhook's pod is ready.",
 	Tell:        "The pods are young, have not restarted, and the error goes away by itself.",

@@ -8,7 +8,7 @@ import (
 )
 
 var caBundleStale = &Cause{
-	ID: "cabundle-stale", Family: Trust,
+	ID: "cabundle-stale", Family: Trust, Traits: LacksCABundle,
 	Title:       "The caBundle holds another CA",
 	Explanation: "The certificate was reissued under a new CA and the caBundle was not updated, or a re-apply put an old one back.",
 	Tell:        "openssl verify fails for the Secret's certificate against the caBundle, and the pods serve that same certificate.",

@@ -31,6 +31,7 @@ const (
 type Cause struct {
 	ID     ID
 	Family Family
+	Traits Traits
 	Title  string
 	// Explanation says how it comes about.
 	Explanation string
@@ -48,6 +49,27 @@ type Cause struct {
 	check         func(*input) *Finding
 	inFilesAdvice string
 	inFiles       func(manifestCheck) *Finding
+}
+
+// Traits say what a cause means when it shows while a repair is being verified.
+type Traits uint8
+
+// The traits.
+const (
+	// Passing causes are also how new pods look until they are ready.
+	Passing Traits = 1 << iota
+	// Lagging causes are also how a backend looks until the network has caught up.
+	Lagging
+	// LacksCertificate and LacksCABundle causes end when a provider has done its work.
+	LacksCertificate
+	LacksCABundle
+	// RefusesPods causes keep a rollout from getting its pods.
+	RefusesPods
+)
+
+// Has reports whether the cause of an id has any of some traits.
+func Has(id ID, traits Traits) bool {
+	return slices.ContainsFunc(causes, func(c *Cause) bool { return c.ID == id && c.Traits&traits != 0 })
 }
 
 // Weights maps symptoms to how likely a cause is behind them.

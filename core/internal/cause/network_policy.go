@@ -13,7 +13,7 @@ import (
 )
 
 var networkPolicy = &Cause{
-	ID: "network-policy", Family: Routing,
+	ID: "network-policy", Family: Routing, Traits: Lagging,
 	Title:       "A NetworkPolicy keeps the API server out",
 	Explanation: "The API server is not a pod, so once a policy selects the webhook's pods, no rule for pods or namespaces lets it in.",
 	Tell:        "kubectl get networkpolicy shows one that selects the pods, and none of its rules opens the port to any address.",

@@ -9,7 +9,7 @@ import (
 )
 
 var notListening = &Cause{
-	ID: "not-listening", Family: Backend,
+	ID: "not-listening", Family: Backend, Traits: Lagging,
 	Title:       "The program runs without its webhook",
 	Explanation: "The pods are ready, but the webhook is switched off or bound to localhost, while its registration was installed all the same. For conversion, nothing shows until an object exists.",
 	Tell:        "The endpoints are ready, and kubectl port-forward finds no port that serves the certificate.",

@@ -12,7 +12,7 @@ import (
 )
 
 var selfDeadlock = &Cause{
-	ID: "self-deadlock", Family: Backend,
+	ID: "self-deadlock", Family: Backend, Traits: RefusesPods,
 	Title:       "The hook blocks its own backend",
 	Explanation: "A fail-closed hook covers its own pods, or the kube-root-ca.crt ConfigMap that they mount. Once no pod is left to admit them, none can start.",
 	Tell:        "kubectl describe on the ReplicaSet shows FailedCreate with the hook's own name, or the pod waits for kube-root-ca.crt.",

@@ -12,7 +12,7 @@ import (
 )
 
 var unexplained = &Cause{
-	ID: "unexplained", Family: Other,
+	ID: "unexplained", Family: Other, Traits: Lagging,
 	Title:       "The hook fails, and no rule says why",
 	Explanation: "The evidence fits none of the other causes, or the checks that would tell them apart could not be made.",
 	Tell:        "Compare the API server's log with the program's at the time of a failing request.",

@@ -7,7 +7,7 @@ import (
 )
 
 var unreachableFromAPIServer = &Cause{
-	ID: "unreachable-from-apiserver", Family: Routing,
+	ID: "unreachable-from-apiserver", Family: Routing, Traits: Lagging,
 	Title:       "The API server cannot reach the backend",
 	Explanation: "A firewall allows only 443 and 10250 from the control plane, the overlay network does not include it, or its tunnel or proxy is down.",
 	Tell:        "The webhook answers kubectl port-forward and other pods, but not kubectl get --raw on the Service's proxy subresource.",
