@@ -2,6 +2,8 @@ package safety
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -88,6 +90,34 @@ func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 		s.Expect(records(s.options.StateDir)).To(BeEmpty())
 		s.Expect([]plan.Object{a.Object, b.Object, own}).To(HaveEach(WithTransform(s.managers, Not(ContainElement("tenterhook")))))
 	}
+}
+
+func TestUndoOpensARecordWithAPodDeletionAndAReloadCondition(t *testing.T) {
+	s := newScript(t)
+	a, own := s.setting("a"), s.deadHook("a", "b")
+	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+	path := s.fix().Record
+	const reload = "tenterhook-temporary-reload-abcdef"
+	webhook := kube.Hooks(s.read(own))[0].Webhook
+	webhook["matchConditions"] = append(s.conditions(own), map[string]any{"name": reload, "expression": "true"})
+	lingering, err := json.Marshal(map[string]any{"webhooks": []any{webhook}})
+	s.Expect(err).NotTo(HaveOccurred())
+	s.overwrite(own, string(lingering))
+
+	// Earlier releases recorded both.
+	var record map[string]any
+	data, err := os.ReadFile(path)
+	s.Expect(errors.Join(err, json.Unmarshal(data, &record))).To(Succeed())
+	pod := plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: s.namespace, Name: "web-0", UID: "gone"}
+	record["writes"] = append(record["writes"].([]any), map[string]any{"action": "delete", "object": pod, "deleted": map[string]any{"kind": "Pod"}})
+	record["exemptions"] = []any{map[string]any{"hook": s.hook("a"), "condition": reload, "object": own}}
+	data, err = json.Marshal(record)
+	s.Expect(errors.Join(err, os.WriteFile(path, data, 0o600))).To(Succeed())
+
+	s.Expect(s.undo()).To(And(HaveField("Done", true), HaveField("Kept", BeEmpty())))
+	s.Expect(a.value()).To(Equal("old"))
+	s.Expect(s.conditions(own)).To(HaveLen(1))
+	s.Expect(records(s.options.StateDir)).To(BeEmpty())
 }
 
 func TestUndoSaysWhatTheAPIServerWillNotTakeBack(t *testing.T) {
