@@ -98,3 +98,11 @@ func TestEvictionPassesTheBackendsOwnDeadHook(t *testing.T) {
 	s.Expect(s.wire.written()).To(ContainElement(HaveSuffix(own.Name)))
 	s.Expect(s.conditions(own)).To(HaveLen(1))
 }
+
+func TestShippedRolesAllowAnEviction(t *testing.T) {
+	s := newScript(t)
+	s.web(1).badPods()
+	user := shared.account(s.ctx, s.WithT, shared.role(s.ctx, s.WithT, rules(s.WithT, "read", "probe", "fix")))
+
+	s.Expect(repair.Fix(s.ctx, user.config, s.options)).To(ended(repair.Repaired))
+}
