@@ -35,7 +35,10 @@ func (f *Facts) Claim(w *snapshot.Workload) int {
 	for _, mount := range w.Template.Mounts {
 		secret := f.Namespace.Secret(mount.Secret)
 		if secret != nil && slices.ContainsFunc(secret.Certificates(), f.ForHost) {
-			return HoldsCert + affinity
+			if f.mayServe(w, mount, secret) {
+				return HoldsCert + affinity
+			}
+			continue
 		}
 		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !f.speaksAgainst(w, secret.Certificates()))
 	}
@@ -44,6 +47,16 @@ func (f *Facts) Claim(w *snapshot.Workload) int {
 		return FitsService + affinity
 	}
 	return 0
+}
+
+// mayServe tells a workload that would serve the certificate in a Secret from one that
+// only trusts it, or has been seen to run without it.
+func (f *Facts) mayServe(w *snapshot.Workload, mount snapshot.Mount, secret *snapshot.Secret) bool {
+	gets := secret.Find(func(e snapshot.Entry) bool {
+		return slices.ContainsFunc(e.Certs, f.ForHost) && (len(mount.Keys) == 0 || slices.Contains(mount.Keys, e.Key))
+	})
+	seen := slices.ContainsFunc(f.Namespace.PodsOf(w), func(pod *snapshot.Pod) bool { return pod.Ready && len(pod.Handshakes) > 0 })
+	return gets != nil && (!seen || slices.Contains(f.Workloads, w))
 }
 
 // speaksAgainst reports whether the certificates that a workload mounts show it to
@@ -100,12 +113,7 @@ const SameName = 8
 // Affinity scores the signs, short of a certificate, that the backend's Service
 // was written for a workload.
 func (b *Backend) Affinity(workload *snapshot.Workload) int {
-	score := 0
-	if workload.Name == b.Service.Name {
-		score += SameName
-	} else if stem := strings.TrimSuffix(strings.TrimSuffix(b.Service.Name, "-service"), "-svc"); strings.HasPrefix(workload.Name, stem) || strings.HasPrefix(stem, workload.Name) {
-		score += 2
-	}
+	score := b.Namesake(workload)
 	if port, ok := b.TargetPort(); ok && workload.Template.Has(port) {
 		score += 2
 	}
@@ -118,4 +126,15 @@ func (b *Backend) Affinity(workload *snapshot.Workload) int {
 		score++
 	}
 	return score
+}
+
+// Namesake scores how far a workload is named like the backend's Service.
+func (b *Backend) Namesake(workload *snapshot.Workload) int {
+	switch stem := strings.TrimSuffix(strings.TrimSuffix(b.Service.Name, "-service"), "-svc"); {
+	case workload.Name == b.Service.Name:
+		return SameName
+	case strings.HasPrefix(workload.Name, stem) || strings.HasPrefix(stem, workload.Name):
+		return 2
+	}
+	return 0
 }

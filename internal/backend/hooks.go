@@ -46,3 +46,15 @@ func WholeRegistration(some []*snapshot.Hook, hook *snapshot.Hook) bool {
 	beside := lists.Filter(some, func(h *snapshot.Hook) bool { return h.Kind == hook.Kind && h.Object == hook.Object })
 	return hook.Admission == nil || len(beside) > hook.Admission.Peers
 }
+
+// Unprepared lists the other hooks that accept what the pods serve, and would not
+// accept what a restart has them load.
+func (f *Facts) Unprepared() []*snapshot.Hook {
+	if f.Secret == nil || f.Secret.Chain == nil || f.Served == nil || f.Secret.Holds(f.Served) {
+		return nil
+	}
+	next := f.Secret.Chain
+	return lists.Filter(f.HooksVerifying(f.Mounters()), func(h *snapshot.Hook) bool {
+		return f.Accepted(h) && (!f.Trusts(h, next) || next[0].VerifyHostname(h.Host()) != nil)
+	})
+}

@@ -120,3 +120,19 @@ func (f *Facts) Refuser(w *snapshot.Workload) *snapshot.Hook {
 	}
 	return nil
 }
+
+// StuckSuccessor returns a pod that a rollout waits for in vain, beside older ones that
+// still get the traffic, and says why. It is nil where a repair of the certificate may help.
+func (f *Facts) StuckSuccessor(w *snapshot.Workload) (*snapshot.Pod, string) {
+	for _, pod := range f.Namespace.PodsOf(w) {
+		i := slices.IndexFunc(pod.Statuses, func(s snapshot.ContainerStatus) bool { return strings.Contains(s.Reason, "Image") })
+		switch {
+		case !w.Staged || len(f.Endpoints) == 0:
+		case pod.Unschedulable != "":
+			return pod, "cannot be scheduled (" + pod.Unschedulable + ")"
+		case i >= 0:
+			return pod, "waits in " + pod.Statuses[i].Reason
+		}
+	}
+	return nil, ""
+}

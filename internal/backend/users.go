@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
@@ -133,12 +134,13 @@ func (f *Facts) Clients() []string {
 	leaf := f.Served[0]
 	var clients []string
 	outside := f.OutsideNames(leaf)
-	if f.ForHost(leaf) {
+	// An Ingress or a Gateway that serves the Secret itself accounts for such names.
+	if f.ForHost(leaf) && (f.Secret == nil || !slices.ContainsFunc(f.SecretUsers(f.Secret.CertKey), terminatesTLS)) {
 		for _, name := range outside {
 			clients = append(clients, "clients of "+name)
 		}
 	}
-	if s := f.Secret; s != nil && s.Entry(s.CAKey()) != nil && f.ForHost(leaf) && Verify(f.Served, s.Entry(s.CAKey()).Certs, f.Snapshot.Taken) == nil {
+	if s := f.Secret; s != nil && s.Entry(s.CAKey()) != nil && len(snapshot.Names(leaf)) > 0 && Verify(f.Served, s.Entry(s.CAKey()).Certs, f.Snapshot.Taken) == nil {
 		for _, use := range f.SecretUsers(s.CAKey()) {
 			if len(use.Keys) > 0 && !slices.Contains(use.Keys, s.KeyKey) {
 				clients = append(clients, use.By)
@@ -146,7 +148,7 @@ func (f *Facts) Clients() []string {
 		}
 	}
 	for _, service := range f.Namespace.Services {
-		named := leaf.VerifyHostname(service.Ref(0).Host()) == nil
+		named := slices.ContainsFunc(pki.ServiceNames(service.Namespace, service.Name), func(name string) bool { return leaf.VerifyHostname(name) == nil })
 		for _, port := range service.Ports {
 			if (named || len(outside) > 0) && f.presents(leaf, service, port) {
 				clients = append(clients, f.PortUsers(service, port)...)
@@ -157,6 +159,10 @@ func (f *Facts) Clients() []string {
 		}
 	}
 	return sets.List(sets.New(clients...))
+}
+
+func terminatesTLS(use *snapshot.Use) bool {
+	return strings.HasPrefix(use.By, "Ingress ") || strings.HasPrefix(use.By, "Gateway ")
 }
 
 // presents reports whether a port of a Service leads to a pod of the backend that

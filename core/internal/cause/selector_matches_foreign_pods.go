@@ -58,6 +58,12 @@ func checkForeignPods(q *input) *Finding {
 	}) {
 		return nil
 	}
+	// So does a neighbour that shares the Secret, beside the workload that bears the name.
+	if !slices.Contains(q.Workloads, home) && slices.ContainsFunc(q.Workloads, func(w *snapshot.Workload) bool {
+		return q.Namesake(w) > q.Namesake(home) && len(lists.Filter(q.Namespace.Services, func(s *snapshot.Service) bool { return s.Selects(w.PodLabels) })) == 1
+	}) {
+		return nil
+	}
 	suspects := q.Endpoints
 	if len(suspects) == 0 && !slices.Contains(q.Workloads, home) {
 		suspects = q.Pods

@@ -55,6 +55,34 @@ func (r *review) stagedTemplate(change plan.Change) *objection {
 	return nil
 }
 
+// stuckRollout starts no restart behind a new pod that cannot start.
+func (r *review) stuckRollout(change plan.Change) *objection {
+	w := r.workloadOf(change)
+	if w == nil || !edits(change, "template") || edits(change, "containers") || r.makesRoom(change) {
+		return nil
+	}
+	if pod, why := r.StuckSuccessor(w); pod != nil {
+		return because("the rollout of %s is stuck: its new pod %s %s", w, pod.Name, why).
+			instead("get that pod running, or undo the rollout, and diagnose again: kubectl describe pod %s -n %s", pod.Name, pod.Namespace)
+	}
+	return nil
+}
+
+// unpreparedHook has no pod load a certificate that a hook which works would reject.
+func (r *review) unpreparedHook(change plan.Change) *objection {
+	if len(r.restarted(change)) == 0 || slices.ContainsFunc(r.plan.Changes, r.replacesIssuer) {
+		return nil
+	}
+	for _, hook := range r.Unprepared() {
+		prepares := func(c plan.Change) bool { return edits(c, "caBundle") && slices.Contains(r.hooksOf(c), hook) }
+		if !slices.Contains(r.broken, hook) && (!slices.ContainsFunc(r.plan.Changes, prepares) || r.Secret.Chain[0].VerifyHostname(hook.Host()) != nil) {
+			return because("hook %s works, and would not accept the certificate in Secret %s", hook.Name, r.Secret.Name).
+				instead("make that certificate valid for %s, put its CA in the caBundle of %s, and run fix again", hook.Host(), hook.Object)
+		}
+	}
+	return nil
+}
+
 // lastingEviction evicts no pod that a hook works with for the sake of a new
 // certificate. Taking that back would leave the successor serving it, untrusted.
 func (r *review) lastingEviction(change plan.Change) *objection {
@@ -81,9 +109,12 @@ func (r *review) overBudget(change plan.Change) *objection {
 // stoppedAtOnce is how many pods a change stops before their successors are ready.
 func (r *review) stoppedAtOnce(change plan.Change) int32 {
 	w := r.workloadOf(change)
-	makesRoom := slices.ContainsFunc(r.plan.Changes, func(c plan.Change) bool { return c.Object == change.Object && edits(c, "maxUnavailable") })
-	if w == nil || change.Action == plan.Evict || makesRoom {
+	if w == nil || change.Action == plan.Evict || r.makesRoom(change) {
 		return 1
 	}
 	return w.MaxUnavailable
+}
+
+func (r *review) makesRoom(change plan.Change) bool {
+	return slices.ContainsFunc(r.plan.Changes, func(c plan.Change) bool { return c.Object == change.Object && edits(c, "maxUnavailable") })
 }

@@ -55,6 +55,10 @@ func (r Planner) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
 func (r Planner) evict(c *changes, w *snapshot.Workload, pods []*snapshot.Pod) {
 	for _, ready := range []bool{false, true} {
 		for _, pod := range lists.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready == ready }) {
+			// One that is stuck tries again by itself, and may then be all that its budget has.
+			if budget := r.Budget(pod); !ready && budget != nil && budget.Allowed == 0 {
+				continue
+			}
 			r.exempt(c, w, r.Blockers(w))
 			c.write(plan.Evict, objectOf("v1", "Pod", pod.Meta))
 		}
@@ -82,14 +86,23 @@ func (r Planner) Restart() plan.Plan {
 	}
 	var c changes
 	r.restartBad(&c, workloads)
+	if len(c) == 0 {
+		return ByHand("wait for the pods of %s to try again, or delete them: their disruption budget allows no eviction", prose.List(workloads))
+	}
 	if len(r.GoodPods()) > 0 {
 		return plan.Plan{Summary: "restart the bad pods of " + prose.List(workloads), Changes: c}
 	}
 	return plan.Plan{Summary: "restart " + prose.List(workloads), Changes: c}
 }
 
-// restartBad restarts workloads, but for the replicas that serve well.
+// restartBad restarts workloads, but for the replicas that serve well. The other hooks
+// that reach them first get the CA of what they will load.
 func (r Planner) restartBad(c *changes, workloads []*snapshot.Workload) {
+	if ca := r.StoredIssuer(); ca != nil {
+		for _, hook := range r.Unprepared() {
+			c.patch(hookObject(hook), r.extendBundle(hook, ca))
+		}
+	}
 	good := r.GoodPods()
 	for _, w := range workloads {
 		pods := r.Namespace.PodsOf(w)
