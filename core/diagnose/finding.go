@@ -46,6 +46,8 @@ type Result struct {
 	// Hooks and Backends count what was examined.
 	Hooks    int `json:"hooksExamined"`
 	Backends int `json:"backendsExamined"`
+	// HooksUnchecked counts those of the hooks whose backend could not be seen at all.
+	HooksUnchecked int `json:"hooksUnchecked"`
 }
 
 // Broken reports whether any finding is an error.

@@ -24,6 +24,9 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 		result.Backends++
 		result.Hooks += len(b.Hooks)
 		if finding == nil {
+			if !b.Checked() {
+				result.HooksUnchecked += len(b.Hooks)
+			}
 			continue
 		}
 		// Two Services of one workload fail together, and have one repair.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // Diff writes a plan's changes, field by field. Certificates are summarised,
@@ -98,7 +98,7 @@ func describe(object plan.Object, path plan.Path, value any) []string {
 		data, _ := base64.StdEncoding.DecodeString(text) // What does not decode holds no certificate.
 		var lines []string
 		for _, cert := range pki.Decode(data) {
-			name := cmp.Or(cert.Subject.String(), strings.Join(cert.DNSNames, ", "), "with no name")
+			name := prose.Subject(cert)
 			// A CA that was made again has the same name, and may have the same dates.
 			lines = append(lines, fmt.Sprintf("certificate %s, valid until %s, SHA-256 %.4x", name, cert.NotAfter.UTC().Format(time.DateOnly), sha256.Sum256(cert.Raw)))
 		}

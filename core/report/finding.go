@@ -31,6 +31,9 @@ func (t Text) verdict(result *diagnose.Result, caveat string) string {
 		}
 	}
 	scope := " in " + Count(result.Hooks, "hook") + " on " + Count(result.Backends, "backend")
+	if result.HooksUnchecked > 0 {
+		scope = fmt.Sprintf(" in %s; %d could not be checked", Count(result.Hooks-result.HooksUnchecked, "hook"), result.HooksUnchecked)
+	}
 	if warnings := len(result.Findings) - faults; warnings > 0 {
 		scope += ", " + Count(warnings, "warning")
 	}
@@ -43,6 +46,8 @@ func (t Text) verdict(result *diagnose.Result, caveat string) string {
 		return t.Warn("?") + " no fault found" + scope + ", but " + caveat + "\n"
 	case result.Incomplete():
 		return t.Warn("?") + " no fault found" + scope + ", but not every check could be made\n"
+	case result.HooksUnchecked > 0 && result.HooksUnchecked == result.Hooks:
+		return t.Warn("?") + " " + Count(result.Hooks, "hook") + " could not be checked\n"
 	default:
 		return t.Good("✓") + " no fault" + scope + "\n"
 	}

@@ -51,7 +51,8 @@ func All(snap *snapshot.Snapshot) []*Backend {
 		key := address{ptr.Deref(hook.Service, snapshot.ServiceRef{}), hook.URL}
 		if known[key] == nil {
 			b := new(nowhere)
-			if b.Name = hook.Address().Host; hook.Service != nil {
+			// A URL that only looks like a Service's name may be in a managed control plane.
+			if b.Name = hook.Address().Host; hook.Service != nil && (hook.URL == "" || !absent(snap, *hook.Service)) {
 				b = nowhere.At(*hook.Service)
 			}
 			b.Host = hook.Host()
@@ -61,6 +62,11 @@ func All(snap *snapshot.Snapshot) []*Backend {
 	}
 	slices.SortStableFunc(backends, func(a, b *Backend) int { return cmp.Compare(a.Name, b.Name) })
 	return backends
+}
+
+func absent(snap *snapshot.Snapshot, ref snapshot.ServiceRef) bool {
+	service := snap.Namespace(ref.Namespace).Service(ref.Name)
+	return service != nil && service.Absent
 }
 
 // At returns what is behind a port of another Service, with no hooks.
@@ -128,14 +134,16 @@ func (b *Backend) OtherServices() []*snapshot.Service {
 }
 
 // Resembles reports whether a Service belongs to the same product as the hooks:
-// it has the name that they use, or came with their release.
+// it has the name that they use, came with their release, or is where they look and
+// has no hook of its own.
 func (b *Backend) Resembles(service *snapshot.Service) bool {
 	if service.Absent || service.Name == b.Ref.Name && service.Namespace == b.Ref.Namespace {
 		return false
 	}
 	release := service.Release()
 	return service.Name == b.Ref.Name ||
-		release != "" && slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Release() == release })
+		release != "" && slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Release() == release }) ||
+		b.Service.Absent && service.Namespace == b.Ref.Namespace && len(b.Snapshot.HooksOf(service)) == 0
 }
 
 // CompareHooks orders hooks by kind and name.

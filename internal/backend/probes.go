@@ -87,3 +87,9 @@ func (f *Facts) Notice(symptoms ...symptom.ID) (*snapshot.Pod, *snapshot.Notice)
 
 // Accepts reports whether the API server would accept an answer.
 func (f *Facts) Accepts(a Answer) bool { return len(a.Chain) > 0 && f.Verifies(a.Chain) }
+
+// Checked reports whether anything is known of the backend's health: it has pods, or a
+// workload in the manifests, or it has answered us or the API server.
+func (f *Facts) Checked() bool {
+	return len(f.Pods)+len(f.Workloads)+len(f.Answers) > 0 || slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Call != nil })
+}

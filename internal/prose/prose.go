@@ -2,6 +2,7 @@
 package prose
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"strings"
@@ -58,4 +59,17 @@ func Clip(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxText], "") + "…"
+}
+
+// Subject names a certificate. Some, such as kubebuilder's, have an empty subject.
+func Subject(cert *x509.Certificate) string {
+	return cmp.Or(cert.Subject.String(), List(snapshot.Names(cert)), "with no name")
+}
+
+// Issuer names the CA of a certificate.
+func Issuer(cert *x509.Certificate) string {
+	if cert.CheckSignature(cert.SignatureAlgorithm, cert.RawTBSCertificate, cert.Signature) == nil {
+		return "itself"
+	}
+	return cmp.Or(cert.Issuer.String(), "a CA with no name")
 }

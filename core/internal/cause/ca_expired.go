@@ -20,7 +20,7 @@ var caExpired = &Cause{
 		for _, ca := range q.lineage()[1:] {
 			if q.Snapshot.Taken.After(ca.NotAfter) {
 				return q.distrust(found("The CA of %s has expired, though its certificate has not.", q.Subject()).
-					because("CA %s expired on %s", ca.Subject, prose.Date(ca.NotAfter)), nil)
+					because("CA %s expired on %s", prose.Subject(ca), prose.Date(ca.NotAfter)), nil)
 			}
 		}
 		return nil

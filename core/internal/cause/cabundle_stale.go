@@ -23,7 +23,7 @@ var caBundleStale = &Cause{
 		}
 		ca := hooks[0].CABundle.Certs[0]
 		f := found("The caBundle of %s did not sign the certificate of %s.", prose.Registrations(hooks), q.Subject()).
-			because("it holds CA %s, issued on %s", ca.Subject, prose.Date(ca.NotBefore))
+			because("it holds CA %s, issued on %s", prose.Subject(ca), prose.Date(ca.NotBefore))
 		return q.distrust(f, hooks)
 	},
 	inFiles: manifestCheck.bundleStale,
@@ -36,12 +36,12 @@ func (q manifestCheck) bundleStale() *Finding {
 	}
 	ca := hooks[0].CABundle.Certs[0]
 	f := found("The caBundle of %s will not verify the certificate of %s.", briefly(hooks), q.Subject()).
-		because("it holds CA %s, valid from %s to %s", ca.Subject, prose.Date(ca.NotBefore), prose.Date(ca.NotAfter))
+		because("it holds CA %s, valid from %s to %s", prose.Subject(ca), prose.Date(ca.NotBefore), prose.Date(ca.NotAfter))
 	switch {
 	case q.Chain != nil && backend.SignaturePath(q.Chain[0], q.Chain[1:], hooks[0].CABundle.Certs) != nil:
 		return nil // The CA is the right one, and an earlier cause has said what ails it.
 	case q.Chain != nil:
-		f.because("%s was issued by %s, with another key", q.Origin, q.Chain[0].Issuer).warningIf(q.Secret.Mount == nil)
+		f.because("%s was issued by %s, with another key", q.Origin, prose.Issuer(q.Chain[0])).warningIf(q.Secret.Mount == nil)
 	case q.selfSigned(q.Certificate()):
 		f.because("Certificate %s will sign itself, with a new key", q.Certificate().Name)
 	}

@@ -35,7 +35,7 @@ var certExpiring = &Cause{
 		case expiring(q.leaf()):
 			return f.because("%s expires on %s", q.Origin, prose.Date(q.leaf().NotAfter)).repairedBy(q.remedy.Reissue())
 		case len(path) > 1 && backend.SignaturePath(q.leaf(), q.Chain[1:], roots) == nil:
-			return f.because("its CA %s expires on %s", path[len(path)-1].Subject, prose.Date(path[len(path)-1].NotAfter)).repairedBy(q.remedy.Reissue())
+			return f.because("its CA %s expires on %s", prose.Subject(path[len(path)-1]), prose.Date(path[len(path)-1].NotAfter)).repairedBy(q.remedy.Reissue())
 		case q.Served != nil && expiring(q.Served[0]):
 			return f.because("the pods serve one that expires on %s, and have not loaded its successor", prose.Date(q.Served[0].NotAfter)).repairedBy(q.remedy.Restart())
 		}

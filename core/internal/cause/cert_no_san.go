@@ -3,6 +3,7 @@ package cause
 import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 var certNoSAN = &Cause{
@@ -22,7 +23,7 @@ var certNoSAN = &Cause{
 			return nil
 		}
 		return q.unfit(found("The certificate of %s has no Subject Alternative Name, and the API server ignores its Common Name.", q.Subject()).
-			because("%s has only the subject %s", q.Origin, leaf.Subject))
+			because("%s has only the subject %s", q.Origin, prose.Subject(leaf)))
 	},
 	inFilesAdvice: replaceCertificate,
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 var chainIncomplete = &Cause{
@@ -24,7 +25,7 @@ var chainIncomplete = &Cause{
 			return nil
 		}
 		f := q.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", q.Subject()).
-			because("%s was issued by %s", q.Origin, path[1].Subject).
+			because("%s was issued by %s", q.Origin, prose.Subject(path[1])).
 			because("that CA is in a Secret of the namespace, and the caBundle verifies it").
 			breaking(q.Distrusting))
 		return f.repairedBy(q.remedy.CompleteChain(path))

@@ -48,8 +48,8 @@ func inputs(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq[*input] {
 
 // Find yields each backend with its root cause, or with nil. Every plan that it yields
 // has passed the guard.
-func Find(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq2[*backend.Backend, *Finding] {
-	return func(yield func(*backend.Backend, *Finding) bool) {
+func Find(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq2[*backend.Facts, *Finding] {
+	return func(yield func(*backend.Facts, *Finding) bool) {
 		for q := range inputs(snap, answers) {
 			finding := q.conclude()
 			if finding != nil {
@@ -59,7 +59,7 @@ func Find(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq2[*backend.Back
 					finding.because("%s", reason)
 				}
 			}
-			if !yield(q.Backend, finding) {
+			if !yield(q.Facts, finding) {
 				return
 			}
 		}
@@ -83,20 +83,37 @@ func (q *input) conclude() *Finding {
 		if call := backend.FailedCall(finding.Hooks); call != nil {
 			finding.Evidence = append(finding.Evidence, "the API server says: "+call.Error)
 		}
+		for _, w := range q.Workloads {
+			if pod, why := q.StuckSuccessor(w); pod != nil {
+				finding.because("the rollout of %s is stuck: its new pod %s %s", w, pod.Name, why)
+			}
+		}
 		if finding.Severity == Warning {
 			warning = cmp.Or(warning, finding)
 			continue
 		}
-		if !slices.ContainsFunc(finding.Hooks, inUse) {
+		if !slices.ContainsFunc(finding.Hooks, q.inUse) {
 			finding.Severity = Warning
-			finding.Evidence = append(finding.Evidence, "nothing calls the converter while its CRD has a single version")
+			finding.Evidence = append(finding.Evidence, idle(finding.Hooks[0]))
 		}
 		return finding
 	}
 	return warning
 }
 
-// inUse reports whether the API server would ever call a hook.
-func inUse(hook *snapshot.Hook) bool {
-	return hook.CRD == nil || len(hook.CRD.Versions) > 1 || hook.Probes.Call.Failed()
+// inUse reports whether the API server would ever call a hook. A program may give its
+// hooks their rules once it is installed.
+func (q *input) inUse(hook *snapshot.Hook) bool {
+	return idle(hook) == "" || hook.Probes.Call.Failed() || hook.Admission != nil && q.Release != nil
+}
+
+// idle says why nothing calls a hook, or is "".
+func idle(hook *snapshot.Hook) string {
+	switch {
+	case hook.CRD != nil && len(hook.CRD.Versions) < 2:
+		return "nothing calls the converter while its CRD has a single version"
+	case hook.Admission != nil && len(hook.Admission.Rules) == 0:
+		return "nothing calls the hook while it has no rules"
+	}
+	return ""
 }

@@ -24,7 +24,7 @@ var replicasDisagree = &Cause{
 		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(q.Answers), q.Subject())
 		for _, a := range bad[:min(len(bad), 3)] {
 			if len(a.Chain) > 0 {
-				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), a.Chain[0].Issuer, prose.Date(a.Chain[0].NotBefore))
+				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), prose.Issuer(a.Chain[0]), prose.Date(a.Chain[0].NotBefore))
 			} else {
 				f.because("%s", describe(a))
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 const trustRepair = "Adds the CA that is kept beside the certificate in the cluster, keeping the bundle's other valid CAs. " +
@@ -38,7 +39,7 @@ func (q *input) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
 func (q *input) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
 	if q.Chain != nil {
 		hooks = q.Distrusting
-		f.because("%s was issued by %s", q.Origin, q.Chain[0].Issuer)
+		f.because("%s was issued by %s", q.Origin, prose.Issuer(q.Chain[0]))
 		q.latent(f)
 	}
 	return f.breaking(hooks).repairedBy(q.remedy.RestoreTrust())

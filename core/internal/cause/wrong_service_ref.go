@@ -18,7 +18,7 @@ var wrongServiceRef = &Cause{
 	Title:       "The hook names a Service that lives elsewhere",
 	Explanation: "The registration hard-codes a namespace or a name, and the product was installed under another. CRDs are prone to it, because Helm does not template them.",
 	Tell:        "kubectl get services -A shows a Service of that name, or of the same release, in another place.",
-	Repair:      "Points the hooks at the one Service of the same product whose certificate verifies against their caBundle. With no caBundle to check, or in another namespace with no mark of the same release, it needs --set service=NAMESPACE/NAME.",
+	Repair:      "Points the hooks at the one Service of the same product whose certificate verifies against their caBundle. With no caBundle to check, or with no mark of the same release, it needs --set service=NAMESPACE/NAME.",
 	Symptoms:    Weights{symptom.ServiceNotFound: 7, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.Conversion, symptom.FreshInstall},
 	check:       checkServiceRef,

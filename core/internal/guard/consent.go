@@ -71,11 +71,10 @@ func (r *review) newService(change plan.Change) *snapshot.Service {
 	return r.Snapshot.Service(ref.String())
 }
 
-// foreignService is a new Service that is in another namespace, and not shown to be of
-// the hooks' release. That their caBundle trusts it shows nothing: a company's CA
-// signs for every team.
+// foreignService is a new Service that is not shown to be of the hooks' release. That
+// their caBundle trusts it shows nothing: a company's CA signs for every team.
 func (r *review) foreignService(change plan.Change) *snapshot.Service {
-	if service := r.newService(change); service != nil && service.Namespace != r.Ref.Namespace && !r.SameRelease(service) {
+	if service := r.newService(change); service != nil && !r.SameRelease(service) {
 		return service
 	}
 	return nil

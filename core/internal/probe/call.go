@@ -157,7 +157,7 @@ func (p *Prober) admit(ctx context.Context, hook *snapshot.Hook) (request snapsh
 		return request, fmt.Errorf("it has side effects, so %w", errNoRequest)
 	}
 	err = errNoRequest
-	requests := admissionRequests(ctx, p.api, hook)
+	requests := admissionRequests(ctx, p.api, hook, admissionv1.Create, admissionv1.Update)
 	for _, request = range requests[:min(len(requests), maxAttempts)] {
 		if request.Namespace != "" {
 			if request.Namespace, err = p.namespaceFor(ctx, hook); err != nil {
@@ -269,11 +269,24 @@ func (p *Prober) convert(ctx context.Context, hook *snapshot.Hook) (request snap
 		request.Namespace = metav1.NamespaceDefault
 	}
 	err = p.dryCreate(ctx, request)
-	if call := callOf(hook, request, err); !apierrors.IsForbidden(err) && (call == nil || call.Symptom == symptom.ConversionFailed) {
+	if call := callOf(hook, request, err); err != nil && !apierrors.IsForbidden(err) && !neverArrived(call) {
 		// An empty object may well be invalid, or beyond the converter.
 		return request, errNoRequest
 	}
 	return request, err
+}
+
+// neverArrived reports whether a call failed before the backend saw its object, as
+// opposed to in any of the ways in which a program can turn an object down.
+func neverArrived(call *snapshot.Call) bool {
+	switch {
+	case !call.Failed():
+		return false
+	case call.Symptom == symptom.UnparsableBundle, call.Symptom == symptom.PathNotFound:
+		return true
+	}
+	// A handler that panics closes the connection.
+	return strings.Contains(call.Error, " failed: Post ") && call.Symptom != symptom.ConnectionClosed
 }
 
 // discover asks the aggregator for what an APIService serves.

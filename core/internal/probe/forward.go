@@ -103,7 +103,9 @@ func (p *Prober) open(pod *snapshot.Pod, port int32) (*tunnel, error) {
 	headers.Set(corev1.PortHeader, strconv.Itoa(int(port)))
 	headers.Set(corev1.PortForwardRequestIDHeader, "0")
 	headers.Set(corev1.StreamType, corev1.StreamTypeError)
+	start := time.Now()
 	verdicts, err := session.CreateStream(headers)
+	t.lag = time.Since(start)
 	if err == nil {
 		_ = verdicts.Close() // We only read from it.
 		headers.Set(corev1.StreamType, corev1.StreamTypeData)
@@ -160,6 +162,8 @@ type tunnel struct {
 	session httpstream.Connection
 	data    httpstream.Stream
 	verdict chan error
+	// lag is how long the kubelet took to accept a stream: one round trip.
+	lag time.Duration
 
 	once  sync.Once
 	ended error

@@ -37,6 +37,8 @@ type target struct {
 type connection struct {
 	*tls.Conn
 	raw io.Closer
+	// lag is the time of a round trip over our own link, which is not the server's.
+	lag time.Duration
 	// askedForCert says that the server asked for a client certificate.
 	askedForCert bool
 }
@@ -82,6 +84,9 @@ func (t *target) connect(ctx context.Context, chain *snapshot.Certificates) (*co
 		return conn, err
 	}
 	conn.raw = raw
+	if forwarded, ok := raw.(*tunnel); ok {
+		conn.lag = forwarded.lag
+	}
 	conn.Conn = tls.Client(stream{Reader: io.LimitReader(raw, maxRead), WriteCloser: raw}, &tls.Config{
 		ServerName: t.host,
 		NextProtos: []string{"http/1.1"},
@@ -98,7 +103,7 @@ func (t *target) connect(ctx context.Context, chain *snapshot.Certificates) (*co
 			return &tls.Certificate{}, nil
 		},
 	})
-	if err = conn.within(ctx, t.wait, conn.Handshake); err != nil {
+	if err = conn.within(ctx, t.wait+3*conn.lag, conn.Handshake); err != nil {
 		_ = raw.Close()
 	}
 	return conn, err

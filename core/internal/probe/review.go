@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,9 @@ const (
 // well-formed answer before any of the program's own logic sees it.
 var foreign = snapshot.Request{Group: "probe.invalid", Version: "v1", Resource: "probes", Kind: "Probe", Namespace: metav1.NamespaceDefault}
 
+// reviewable are the operations of which a review can be made up.
+var reviewable = []registrationv1.OperationType{registrationv1.Create, registrationv1.Update, registrationv1.Delete}
+
 // reviewAll sends each hook a review, after a handshake that succeeded. The hooks
 // share a connection unless one is slow.
 func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*snapshot.Hook, handshake *snapshot.Handshake) {
@@ -64,10 +68,9 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 			// A hand-written hook may choke on a kind that it never gets, and
 			// one slow answer may be chance.
 			subject := foreign
-			created := func(r snapshot.Request) bool { return hook.Admits(r, registrationv1.Create) }
-			if requests := lists.Filter(admissionRequests(ctx, cluster, hook), created); len(requests) > 0 {
+			if requests := admissionRequests(ctx, cluster, hook, reviewable...); len(requests) > 0 {
 				subject = requests[0]
-			} else if hook.Admission != nil && (reply.Outcome == snapshot.Malformed || reply.Outcome == snapshot.Dropped) {
+			} else if hook.Admission != nil && choked(reply) {
 				return nil, nil
 			}
 			second := t.review(ctx, hook, subject, &wantsCert)
@@ -98,11 +101,11 @@ func (t *target) review(ctx context.Context, hook *snapshot.Hook, subject snapsh
 	sent := newReview(hook, subject)
 	var got answer
 	wait, start := min(hook.Timeout(), maxWait), time.Now()
-	err = conn.within(ctx, wait, func() (err error) {
+	err = conn.within(ctx, wait+2*conn.lag, func() (err error) {
 		got, err = post(conn, t.host, hook, sent.body)
 		return err
 	})
-	took := time.Since(start).Round(time.Millisecond)
+	took := max(0, time.Since(start)-conn.lag).Round(time.Millisecond)
 	if err == nil && got.reusable {
 		t.release(conn)
 	} else {
@@ -190,13 +193,21 @@ func newReview(hook *snapshot.Hook, subject snapshot.Request) review {
 		r.kind = metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + version, Kind: "AdmissionReview"}
 		kind := metav1.GroupVersionKind{Group: subject.Group, Version: subject.Version, Kind: subject.Kind}
 		resource := metav1.GroupVersionResource{Group: subject.Group, Version: subject.Version, Resource: subject.Resource}
-		message = admissionv1.AdmissionReview{TypeMeta: r.kind, Request: &admissionv1.AdmissionRequest{
+		operation := reviewable[max(0, slices.IndexFunc(reviewable, func(o registrationv1.OperationType) bool { return hook.Admits(subject, o) }))]
+		options := string(operation[:1]) + strings.ToLower(string(operation[1:])) + "Options"
+		request := &admissionv1.AdmissionRequest{
 			UID: r.uid, Kind: kind, RequestKind: &kind, Resource: resource, RequestResource: &resource,
-			Namespace: subject.Namespace, Name: sample.Name, Operation: admissionv1.Create, DryRun: new(true),
+			Namespace: subject.Namespace, Name: sample.Name, Operation: admissionv1.Operation(operation), DryRun: new(true),
 			UserInfo: authenticationv1.UserInfo{Username: sample.Name},
-			Object:   runtime.RawExtension{Raw: sample.Object(subject, sample.Name)},
-			Options:  runtime.RawExtension{Raw: []byte(`{"apiVersion":"meta.k8s.io/v1","kind":"CreateOptions","dryRun":["All"]}`)},
-		}}
+			Options:  runtime.RawExtension{Raw: []byte(`{"apiVersion":"meta.k8s.io/v1","kind":"` + options + `","dryRun":["All"]}`)},
+		}
+		if operation != registrationv1.Delete {
+			request.Object.Raw = sample.Object(subject, sample.Name)
+		}
+		if operation != registrationv1.Create {
+			request.OldObject.Raw = sample.Object(subject, sample.Name)
+		}
+		message = admissionv1.AdmissionReview{TypeMeta: r.kind, Request: request}
 	}
 	r.body, _ = json.Marshal(message) // Plain data.
 	return r

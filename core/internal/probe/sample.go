@@ -15,14 +15,15 @@ import (
 	"github.com/tenterhook/tenterhook/internal/sample"
 )
 
-// admissionRequests lists kinds that a hook is asked about, those of which a
-// sample is valid first. Many hooks also name APIs that are not installed.
-func admissionRequests(ctx context.Context, cluster *api.Client, hook *snapshot.Hook) []snapshot.Request {
+// admissionRequests lists kinds that a hook is asked about in any of some
+// operations, those of which a sample is valid first. Many hooks also
+// name APIs that are not installed.
+func admissionRequests(ctx context.Context, cluster *api.Client, hook *snapshot.Hook, operations ...admissionv1.OperationType) []snapshot.Request {
 	if hook.Admission == nil {
 		return nil
 	}
 	asked := func(r snapshot.Request) bool {
-		return hook.Admits(r, admissionv1.Create) || hook.Admits(r, admissionv1.Update)
+		return slices.ContainsFunc(operations, func(o admissionv1.OperationType) bool { return hook.Admits(r, o) })
 	}
 	requests := lists.Filter(sample.Familiar(), asked)
 	for _, rule := range hook.Admission.Rules {

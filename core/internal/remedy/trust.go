@@ -49,7 +49,7 @@ func (r Planner) RestoreTrust() plan.Plan {
 	for _, hook := range r.Distrusting {
 		c.patch(hookObject(hook), r.extendBundle(hook, ca))
 	}
-	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", ca.Subject, prose.Registrations(r.Distrusting)), Changes: c}
+	p := plan.Plan{Summary: fmt.Sprintf("add CA %s to the caBundle of %s", prose.Subject(ca), prose.Registrations(r.Distrusting)), Changes: c}
 	if hooks := r.uninjected(); len(hooks) > 0 {
 		injectFrom(&c, hooks, r.Certificate().Meta)
 		p.Summary += ", and from now on inject the CA of Certificate " + r.Certificate().Name
