@@ -32,6 +32,7 @@ func All() []Scenario {
 		ClosedTargetPort,
 		TargetPortIsHealthPort,
 		TargetPortIsMetricsPort,
+		HeadlessService,
 		Firewalled,
 
 		// Backend.

@@ -22,6 +22,8 @@ const (
 	SelectorMatchesNothing ID = "selector-matches-nothing"
 	// TargetPortMismatch: The Service leads to the wrong port of the pod.
 	TargetPortMismatch ID = "target-port-mismatch"
+	// ServiceTypeUnsupported: The API server cannot route to this type of Service.
+	ServiceTypeUnsupported ID = "service-type-unsupported"
 	// NetworkPolicy: A NetworkPolicy keeps the API server out.
 	NetworkPolicy ID = "network-policy"
 	// UnreachableFromAPIServer: The API server cannot reach the backend.

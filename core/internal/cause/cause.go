@@ -91,7 +91,7 @@ var causes = []*Cause{
 	certSecretShared, certNoSAN, certNameMismatch, certExpired, certNotYetValid, certUnusable,
 	caExpired, chainIncomplete, caInjectionBroken, caBundleInvalid, caBundleMissing, caBundleStale,
 	// Does it answer, and can the API server get there?
-	wrongPath, badResponse, meshSidecar, networkPolicy, unreachableFromAPIServer, slowWebhook,
+	serviceTypeUnsupported, wrongPath, badResponse, meshSidecar, networkPolicy, unreachableFromAPIServer, slowWebhook,
 	storedVersionStranded, conversionRejected,
 	certExpiring, unexplained,
 }
