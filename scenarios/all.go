@@ -51,6 +51,7 @@ func All() []Scenario {
 		WrongPath,
 		ResponseWithoutUID,
 		ResponseIsHTML,
+		MatchConditionReadsAbsentField,
 		OldTLSVersion,
 		ClientCertRequired,
 

@@ -46,6 +46,8 @@ const (
 	WrongPath ID = "wrong-path"
 	// BadResponse: The backend's answer is not a valid review.
 	BadResponse ID = "bad-response"
+	// MatchConditionError: A match condition fails to evaluate.
+	MatchConditionError ID = "match-condition-error"
 	// CertSecretMissing: The certificate's Secret does not exist.
 	CertSecretMissing ID = "cert-secret-missing"
 	// CertSecretInvalid: The certificate's Secret holds no usable certificate.

@@ -27,6 +27,7 @@ var meanings = map[symptom.ID]string{
 	symptom.ConversionFailed:   "The conversion webhook was reached, and said that it cannot convert the object.",
 	symptom.UnknownVersion:     "Objects are stored in a version that the CRD no longer lists.",
 	symptom.DiscoveryFailed:    "An aggregated API does not answer, which breaks discovery and stalls the deletion of namespaces. `kubectl get apiservices` shows which.",
+	symptom.ConditionFailed:    "A webhook's match condition could not be evaluated for this object, so the webhook was never called.",
 	symptom.CallFailed:         "A call to the hook failed, for a reason that is cut off or unknown to tenterhook.",
 	symptom.Denied:             "The webhook works, and is denying this request. Change the request, or the policy that the message names.",
 	symptom.PeerRejectedCert:   "A client, usually the API server, rejected this pod's certificate. The error on the client's side says why.",
@@ -40,7 +41,7 @@ var meanings = map[symptom.ID]string{
 // client or server could have given the others.
 var needNoName = []symptom.ID{
 	symptom.DiscoveryFailed, symptom.UnknownVersion, symptom.ConversionFailed, symptom.UnparsableBundle,
-	symptom.SecretNotFound, symptom.RootCAMissing, symptom.Denied,
+	symptom.SecretNotFound, symptom.RootCAMissing, symptom.Denied, symptom.ConditionFailed,
 }
 
 func meaning(m symptom.Match) string {

@@ -98,6 +98,8 @@ type Admission struct {
 	ObjectSelector    *metav1.LabelSelector            `json:"objectSelector,omitempty"`
 	// MatchConditions are the names of the hook's match conditions.
 	MatchConditions []string `json:"matchConditions,omitempty"`
+	// Expressions are theirs, in order, for the probes. A finished Snapshot has none.
+	Expressions []string `json:"-"`
 	// Peers counts the other webhooks of the same configuration.
 	Peers int `json:"peers,omitempty"`
 }

@@ -57,6 +57,8 @@ func invalid(reason x509.InvalidReason, detail string) string {
 
 // calls are errors that name their hook, and so survive any wrapping.
 var calls = []sample{
+	{`carts "a" is forbidden: expression 'object.spec.paid' resulted in error: no such key: paid`, Match{Symptom: ConditionFailed}},
+	{`carts "a" is forbidden: [expression 'object.a' resulted in error: no such key: a, expression 'object.b' resulted in error: no such key: b]`, Match{Symptom: ConditionFailed}},
 	validFor(SiblingName, "till", "till.shop", "till.shop.svc"),
 	validFor(OtherNamespace, "gate", "gate.default", "gate.default.svc"),
 	validFor(OwnName, "gate.shop.svc.cluster.local"),

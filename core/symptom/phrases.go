@@ -51,6 +51,8 @@ var phrases = []phrase{
 	{text: "webhook returned invalid response", role: statement, symptom: BadResponse},
 	{text: "failed to complete mutation in", role: statement, symptom: Timeout},
 	{text: "failed to complete validation in", role: statement, symptom: Timeout},
+	{text: "is forbidden: expression '", role: statement, symptom: ConditionFailed},
+	{text: "is forbidden: [expression '", role: statement, symptom: ConditionFailed},
 	// Hooks that fail open leave no other trace when they use up a request's time.
 	{text: "request did not complete within", role: statement, symptom: Timeout},
 	{text: "the server was unable to return a response in the time allotted", role: statement, symptom: Timeout, read: notARead},

@@ -27,6 +27,7 @@ const (
 	ConversionFailed   ID = "conversion-failed" // the converter answered with a failure
 	UnknownVersion     ID = "unknown-stored-version"
 	DiscoveryFailed    ID = "discovery-failed"
+	ConditionFailed    ID = "match-condition-failed"
 	// CallFailed is a failed call whose reason is none of the above.
 	CallFailed ID = "call-failed"
 	// Denied is a working hook that says no.

@@ -92,7 +92,7 @@ var causes = []*Cause{
 	caExpired, chainIncomplete, caInjectionBroken, caBundleInvalid, caBundleMissing, caBundleStale,
 	// Does it answer, and can the API server get there?
 	serviceTypeUnsupported, wrongPath, badResponse, meshSidecar, networkPolicy, unreachableFromAPIServer, slowWebhook,
-	storedVersionStranded, conversionRejected,
+	matchConditionError, storedVersionStranded, conversionRejected,
 	certExpiring, unexplained,
 }
 

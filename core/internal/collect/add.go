@@ -133,6 +133,11 @@ func (s *Builder) Settle() {
 	s.Hooks = slices.DeleteFunc(s.Hooks, func(h *snapshot.Hook) bool {
 		return h.Bystander && (h.Service == nil || s.Namespace(h.Service.Namespace).Service(h.Service.Name) == nil)
 	})
+	for _, hook := range s.Hooks {
+		if hook.Admission != nil {
+			hook.Admission.Expressions = nil
+		}
+	}
 	slices.SortStableFunc(s.Hooks, backend.CompareHooks)
 	for _, namespace := range s.Namespaces {
 		secrets := map[string]bool{}

@@ -81,6 +81,10 @@ func TestMountsAreReadAsTheProgramWould(t *testing.T) {
 			`args: ["--tls-cert=$(D)/$(NAME).crt", "--tls-key=/x/$(UNKNOWN).key"], env: [{name: D, value: /x}, {name: NAME, value: a}], volumeMounts: [{name: v, mountPath: /x}]`,
 			`secret: {secretName: s}`, want{snapshot.ForServing, "a.crt", ""},
 		},
+		"variables that only look like settings for it": {
+			`args: [--cert-dir=/x], env: [{name: SIGNING_CERT_NAME, value: payments}, {name: KMS_KEY_FILE, value: vault.key}], volumeMounts: [{name: v, mountPath: /x}]`,
+			`secret: {secretName: s}`, want{purpose: snapshot.ForServing},
+		},
 		"metrics certificate": {
 			`args: [--metrics-cert-path=/tmp/metrics-certs], volumeMounts: [{name: v, mountPath: /tmp/metrics-certs}]`,
 			`secret: {secretName: metrics-server-cert}`, want{purpose: snapshot.ForOthers},

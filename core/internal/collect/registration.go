@@ -62,6 +62,7 @@ func admissionHooks(kind snapshot.HookKind, object metav1.Object, source *snapsh
 		}
 		for _, condition := range webhook.MatchConditions {
 			hook.Admission.MatchConditions = append(hook.Admission.MatchConditions, condition.Name)
+			hook.Admission.Expressions = append(hook.Admission.Expressions, condition.Expression)
 		}
 		hooks = append(hooks, hook)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -62,17 +63,19 @@ func (p *Prober) call(ctx context.Context, b *backend.Backend) []snapshot.Unchec
 	}
 	admitOne := func() {
 		var tried []int
+		var answered bool
 		for i, hook := range b.Hooks {
-			if hook.Admission == nil {
+			// No other hook can stand for one's match conditions.
+			if hook.Admission == nil || answered && len(hook.Admission.MatchConditions) == 0 {
 				continue
 			}
 			try(hook, p.admitSurely)
 			tried = append(tried, i)
-			if call := hook.Probes.Call; call.Failed() || call.Passed() && b.Service != nil && b.Service.PodsKnown {
+			call := hook.Probes.Call
+			if answered = answered || call.Failed() || call.Passed() && b.Service != nil && b.Service.PodsKnown; answered {
 				for _, j := range tried {
 					misses[j] = nil
 				}
-				return
 			}
 		}
 	}
@@ -101,6 +104,10 @@ func callOf(hook *snapshot.Hook, request snapshot.Request, err error) *snapshot.
 	if err == nil {
 		return call
 	}
+	if call.Error = failedCondition(hook, request, err); call.Error != "" {
+		call.Symptom = symptom.ConditionFailed
+		return call
+	}
 	match, _ := symptom.Parse(err.Error())
 	// Webhooks of different configurations may have one name.
 	namesake := match.Service != "" && hook.Service != nil && match.Backend() != hook.Service.String() && match.Namespace != ""
@@ -117,6 +124,25 @@ func callOf(hook *snapshot.Hook, request snapshot.Request, err error) *snapshot.
 		return nil
 	}
 	return call
+}
+
+// absentField is the commonest reason for which an expression fails. Others may quote values.
+var absentField = regexp.MustCompile(`^no such key: [\w./-]+`)
+
+// failedCondition returns the API server's error, with the condition's name in place of
+// its expression, if one of the hook's match conditions failed on a valid object. The
+// error names no hook.
+func failedCondition(hook *snapshot.Hook, request snapshot.Request, err error) string {
+	if hook.Admission == nil || request.Verb == "create" && !sample.IsFamiliar(request) {
+		return ""
+	}
+	for i, expression := range hook.Admission.Expressions {
+		if _, reason, ok := strings.Cut(err.Error(), "expression '"+strings.TrimSpace(expression)+"' resulted in error: "); ok {
+			return fmt.Sprintf("%s is forbidden: expression '(match condition %s)' resulted in error: %s",
+				request.Resource, hook.Admission.MatchConditions[i], cmp.Or(absentField.FindString(reason), "…"))
+		}
+	}
+	return ""
 }
 
 // withoutBackendWords cuts what a backend wrote from the API server's error: a
