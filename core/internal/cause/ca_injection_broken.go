@@ -20,13 +20,13 @@ var caInjectionBroken = &Cause{
 	Symptoms:    Weights{symptom.UnknownAuthority: 6, symptom.UnparsableBundle: 4},
 	Clues:       []symptom.Clue{symptom.CAInjection},
 	check: func(q *input) *Finding {
-		hooks := q.untrusting(func(h *snapshot.Hook) bool { return q.brokenInjection(h) != "" })
+		hooks := q.untrusting(func(h *snapshot.Hook) bool { return q.BrokenInjection(h) != "" })
 		if len(hooks) == 0 {
 			return nil
 		}
 		f := found("The caBundle of %s waits for an injection that cannot happen.", prose.Registrations(hooks))
 		for _, hook := range hooks {
-			f.because("%s", q.brokenInjection(hook))
+			f.because("%s", q.BrokenInjection(hook))
 		}
 		f = q.distrust(f, hooks)
 		if issuance := q.Certificate(); issuance != nil {

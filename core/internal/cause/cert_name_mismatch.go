@@ -33,8 +33,8 @@ func checkCertNames(q *input) *Finding {
 	// Replacing a certificate that is in use elsewhere would only move the fault.
 	switch s := q.Secret; {
 	case s == nil:
-	case s.Mount == nil && q.sibling(leaf) != nil:
-		f.because("it is that of %s", q.sibling(leaf)).
+	case s.Mount == nil && q.Sibling(leaf) != nil:
+		f.because("it is that of %s", q.Sibling(leaf)).
 			repairedBy(remedy.ByHand("find out why %s reads Secret %s: check its image and its settings", q.Subject(), q.Secret.Name))
 	}
 	return f

@@ -18,8 +18,8 @@ var certSecretShared = &Cause{
 	Symptoms:    Weights{symptom.WrongName: 4},
 	Clues:       []symptom.Clue{symptom.SiblingName},
 	check: func(q *input) *Finding {
-		if cert := q.ForeignCertificate(); cert != nil && q.sharedMount(q.sibling(cert)) != "" {
-			sibling := q.sibling(cert)
+		if cert := q.ForeignCertificate(); cert != nil && q.sharedMount(q.Sibling(cert)) != "" {
+			sibling := q.Sibling(cert)
 			return found("%s serves the certificate of %s, and both mount Secret %s.", q.Subject(), sibling, q.sharedMount(sibling)).
 				because("the certificate is %s", prose.ValidFor(cert)).
 				repairedBy(remedy.ByHand("give %s a certificate Secret of its own", q.Subject()))
@@ -27,7 +27,7 @@ var certSecretShared = &Cause{
 		if !q.borrowed() || q.Working || q.copied() {
 			return nil
 		}
-		s, sibling := q.Secret, q.sibling(q.Secret.Chain[0])
+		s, sibling := q.Secret, q.Sibling(q.Secret.Chain[0])
 		return found("%s takes its certificate from Secret %s, which is that of %s.", q.Subject(), s.Name, sibling).
 			because("the certificate there is %s", prose.ValidFor(s.Chain[0])).
 			repairedBy(q.remedy.Separate())
@@ -38,7 +38,7 @@ var certSecretShared = &Cause{
 // its own from another Secret.
 func (q *input) copied() bool {
 	s := q.Secret
-	theirs := &q.sibling(s.Chain[0]).Template
+	theirs := &q.Sibling(s.Chain[0]).Template
 	if s.Mount == nil || theirs.Uses(s.Name) {
 		return false
 	}

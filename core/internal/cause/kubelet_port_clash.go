@@ -1,10 +1,7 @@
 package cause
 
 import (
-	"slices"
-
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
-	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
@@ -18,13 +15,10 @@ var kubeletPortClash = &Cause{
 	Symptoms:    Weights{symptom.WrongName: 4, symptom.UnknownAuthority: 1, symptom.PathNotFound: 1},
 	Clues:       []symptom.Clue{symptom.NodeName, symptom.HostNetwork},
 	check: func(q *input) *Finding {
-		i := slices.IndexFunc(q.Pods, func(p *snapshot.Pod) bool {
-			return p.NodeAddress && q.Target(p) == backend.KubeletPort && (!q.AnswersToName(p) || q.CallError.Symptom == symptom.WrongName)
-		})
-		if i < 0 || q.CallPassed() && len(q.Answers) == 0 {
+		pod := q.BehindKubelet()
+		if pod == nil {
 			return nil
 		}
-		pod := q.Pods[i]
 		f := found("%s shares its node's address, so the kubelet answers on its port %d.", q.Subject(), backend.KubeletPort)
 		if pod.Spec.HostNetwork {
 			f.because("pod %s runs with hostNetwork", pod.Name)

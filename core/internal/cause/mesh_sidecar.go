@@ -21,11 +21,11 @@ var meshSidecar = &Cause{
 			slices.Contains([]symptom.ID{
 				symptom.WrongName, symptom.UnknownAuthority, symptom.ConnectionClosed, symptom.HandshakeRefused, symptom.HTTPResponse,
 			}, q.CallError.Symptom)
-		if !intercepted || q.Served == nil || q.sidecar() == "" {
+		if !intercepted || q.Served == nil || q.Sidecar() == "" {
 			return nil
 		}
-		return q.describeRoute(found("Sidecar %s takes the connections that are meant for %s.", q.sidecar(), q.Subject())).
-			because("container %s is in the pod but not in its template", q.sidecar()).
+		return q.describeRoute(found("Sidecar %s takes the connections that are meant for %s.", q.Sidecar(), q.Subject())).
+			because("container %s is in the pod but not in its template", q.Sidecar()).
 			repairedBy(remedy.ByHand("exclude port %d from the mesh's inbound capture, or allow connections from outside the mesh to it", q.Target(q.Endpoints[0])))
 	},
 }

@@ -21,7 +21,7 @@ var networkPolicy = &Cause{
 	Symptoms:    Weights{symptom.Timeout: 6, symptom.NoRoute: 3, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.NeverConnected, symptom.Policy},
 	check: func(q *input) *Finding {
-		if !q.cutOff() || len(q.Endpoints) == 0 || q.Endpoints[0].Spec.HostNetwork {
+		if !q.CutOff() || len(q.Endpoints) == 0 || q.Endpoints[0].Spec.HostNetwork {
 			return nil
 		}
 		pod := q.Endpoints[0]

@@ -29,7 +29,7 @@ func (q manifestCheck) injectionFault(hook *snapshot.Hook) string {
 		// Whether it will be provided is a question about the store.
 		return ""
 	}
-	return q.brokenInjection(hook)
+	return q.BrokenInjection(hook)
 }
 
 func (q manifestCheck) selfSigned(issuance *snapshot.Issuance) bool {

@@ -1,11 +1,8 @@
 package cause
 
 import (
-	"slices"
-	"strings"
-
-	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var swappedImage = &Cause{
@@ -24,11 +21,11 @@ func checkSwappedImage(q *input) *Finding {
 	if cert == nil || q.borrowed() {
 		return nil
 	}
-	sibling := q.sibling(cert)
+	sibling := q.Sibling(cert)
 	if sibling == nil || q.sharedMount(sibling) != "" {
 		return nil
 	}
-	w, container := q.sharedImage(sibling)
+	w, container := q.SharedImage(sibling)
 	if container == nil {
 		return nil
 	}
@@ -42,51 +39,9 @@ func checkSwappedImage(q *input) *Finding {
 	f.because("both %s and %s run %s", w.Name, sibling.Name, container.Image)
 
 	var earlier string
-	for _, revision := range w.Revisions {
-		// Another tag of the same wrong program is no way back.
-		if image := revision.Images[container.Name]; image != "" && program(image) != program(container.Image) {
-			f.because("revision %d ran %s", revision.Number, image)
-			earlier = image
-			break
-		}
+	if revision := backend.OtherProgram(w, container); revision != nil {
+		earlier = revision.Images[container.Name]
+		f.because("revision %d ran %s", revision.Number, earlier)
 	}
 	return f.repairedBy(q.remedy.SetImage(w, container, earlier, sibling))
-}
-
-// sharedImage finds the container that runs the same image as the sibling, under
-// any name. Where sidecars are shared too, it is the one with the webhook's port.
-func (q *input) sharedImage(sibling *snapshot.Workload) (*snapshot.Workload, *snapshot.Container) {
-	imageIDs := func(w *snapshot.Workload, container string) (ids []string) {
-		for _, pod := range q.Namespace.PodsOf(w) {
-			for _, status := range pod.Statuses {
-				if status.ImageID != "" && (container == "" || status.Name == container) {
-					ids = append(ids, status.ImageID[strings.LastIndex(status.ImageID, "@")+1:])
-				}
-			}
-		}
-		return ids
-	}
-	target, _ := q.TargetPort()
-	for _, w := range q.Workloads {
-		containers := w.Template.Containers
-		serving := max(0, slices.IndexFunc(containers, func(c snapshot.Container) bool {
-			return slices.Contains(c.AllPorts(), w.Template.Target(target))
-		}))
-		container := &containers[serving]
-		if sibling.Template.Runs(container.Image) ||
-			slices.ContainsFunc(imageIDs(w, container.Name), func(id string) bool { return slices.Contains(imageIDs(sibling, ""), id) }) {
-			return w, container
-		}
-	}
-	return nil, nil
-}
-
-// program is an image without its registry, tag and digest.
-func program(image string) string {
-	image, _, _ = strings.Cut(image, "@")
-	if host, rest, ok := strings.Cut(image, "/"); ok && strings.ContainsAny(host, ".:") {
-		image = rest
-	}
-	image, _, _ = strings.Cut(image, ":")
-	return image
 }

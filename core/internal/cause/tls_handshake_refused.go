@@ -32,7 +32,7 @@ var tlsHandshakeRefused = &Cause{
 		if refused := q.HandshakeWith(snapshot.Refused, snapshot.Dropped); refused != nil {
 			return f.because("%s", describe(*refused))
 		}
-		if q.CallError.Symptom == symptom.HandshakeRefused && q.sidecar() == "" {
+		if q.CallError.Symptom == symptom.HandshakeRefused && q.Sidecar() == "" {
 			return f
 		}
 		return nil

@@ -1,13 +1,10 @@
 package cause
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
-	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -43,39 +40,4 @@ func (q *input) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
 		q.latent(f)
 	}
 	return f.breaking(hooks).repairedBy(q.remedy.RestoreTrust())
-}
-
-// brokenInjection says why a hook's injection annotation does nothing, or is "".
-func (q *input) brokenInjection(hook *snapshot.Hook) string {
-	annotation := snapshot.InjectFromCertificate
-	if hook.Meta.Annotations[annotation] == "" {
-		annotation = snapshot.InjectFromSecret
-	}
-	ref := hook.Meta.Annotations[annotation]
-	in, name, _ := strings.Cut(ref, "/")
-	namespace := q.Snapshot.Namespace(in)
-	issuance, secret := namespace.Issuance(name), namespace.Secret(name)
-	complaint := ""
-	switch {
-	case ref == "" && backend.AsksOpenShift(hook) && !q.Snapshot.Platform.OpenShift:
-		return "the OpenShift annotation " + snapshot.OpenShiftInject + " asks for it, and nothing here acts on that"
-	case ref == "":
-		return ""
-	case name == "" || in == "":
-		complaint = "which is not of the form NAMESPACE/NAME"
-	case annotation == snapshot.InjectFromSecret:
-		if secret == nil || !secret.Absent {
-			return ""
-		}
-		complaint = "and there is no such Secret"
-	case !q.Snapshot.Platform.CertManager:
-		complaint = "and cert-manager is not installed"
-	case issuance == nil && namespace.IssuancesKnown:
-		complaint = "and there is no such Certificate"
-	case issuance != nil && q.Certificate() != nil && issuance != q.Certificate():
-		complaint = "but Certificate " + q.Certificate().Name + " fills the backend's Secret"
-	default:
-		return ""
-	}
-	return fmt.Sprintf("%s names %s, %s", annotation, ref, complaint)
 }

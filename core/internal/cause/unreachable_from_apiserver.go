@@ -15,7 +15,7 @@ var unreachableFromAPIServer = &Cause{
 	Symptoms:    Weights{symptom.Timeout: 9, symptom.NoRoute: 9, symptom.ConnectionClosed: 5, symptom.DiscoveryFailed: 6, symptom.CallFailed: 5},
 	Clues:       []symptom.Clue{symptom.ManagedNetwork, symptom.NeverConnected, symptom.Firewall},
 	check: func(q *input) *Finding {
-		if !q.cutOff() {
+		if !q.CutOff() {
 			return nil
 		}
 		next := remedy.ByHand("let the control plane resolve and reach %s: check its DNS, its proxy settings and the firewall", q.Name)

@@ -1,0 +1,50 @@
+package backend
+
+import (
+	"slices"
+
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
+)
+
+// CutOff reports whether the API server's packets do not get to the backend.
+func (f *Facts) CutOff() bool {
+	// A backend that hangs is silent on every route.
+	if f.HandshakeWith(snapshot.Silent) != nil || len(f.ReviewedWith(snapshot.Silent)) > 0 {
+		return false
+	}
+	switch {
+	case f.Route() == snapshot.Unrouted, f.CallError.Symptom == symptom.NoRoute:
+		return true
+	case f.Route() == snapshot.Silent:
+		return f.Served != nil || f.CallError.Has(symptom.NeverConnected)
+	}
+	return f.CallError.Symptom == symptom.Timeout && (f.CallError.Has(symptom.NeverConnected) || f.External() && f.Route() == "")
+}
+
+// Sidecar names a container that was injected into the backend's pod and can take
+// over its traffic, or is "".
+func (f *Facts) Sidecar() string {
+	for _, pod := range f.Endpoints {
+		w := f.Namespace.WorkloadOf(pod)
+		for _, container := range pod.Spec.Containers {
+			if w != nil && !slices.ContainsFunc(w.Template.Containers, func(c snapshot.Container) bool { return c.Name == container.Name }) &&
+				(pod.Spec.NetAdmin || len(container.AllPorts()) > 0) {
+				return container.Name
+			}
+		}
+	}
+	return ""
+}
+
+// BehindKubelet returns a pod whose traffic goes to the kubelet, which has the same
+// address and port, or nil.
+func (f *Facts) BehindKubelet() *snapshot.Pod {
+	i := slices.IndexFunc(f.Pods, func(p *snapshot.Pod) bool {
+		return p.NodeAddress && f.Target(p) == KubeletPort && (!f.AnswersToName(p) || f.CallError.Symptom == symptom.WrongName)
+	})
+	if i < 0 || f.CallPassed() && len(f.Answers) == 0 {
+		return nil
+	}
+	return f.Pods[i]
+}
