@@ -54,7 +54,7 @@ func prune(snap *snapshot.Snapshot) {
 	}
 	omissions = append(omissions, labelsBut(&snap.Installs, nil)...)
 	for name, n := range snap.Namespaces {
-		if len(n.Services)+len(n.Workloads)+len(n.Pods)+len(n.Secrets)+len(n.Issuances) == 0 {
+		if len(n.Services)+len(n.Workloads)+len(n.Pods)+len(n.Secrets)+len(n.Certificates) == 0 {
 			omissions = append(omissions, func() func() {
 				delete(snap.Namespaces, name)
 				return func() { snap.Namespaces[name] = n }
@@ -116,7 +116,7 @@ func (p *pruner) services(n *snapshot.Namespace) []omission {
 	}
 	return slices.Concat(
 		itemsBut(&n.Services, asked),
-		itemsBut(&n.Issuances, never),
+		itemsBut(&n.Certificates, never),
 		itemsBut(&n.Policies, never),
 		itemsBut(&n.Budgets, never),
 		itemsBut(&n.Uses, never),
@@ -248,8 +248,8 @@ func (p *pruner) labels(n *snapshot.Namespace) []omission {
 	for _, secret := range n.Secrets {
 		omissions = append(omissions, labelsBut(&secret.Labels, nil)...)
 	}
-	for _, issuance := range n.Issuances {
-		omissions = append(omissions, labelsBut(&issuance.Labels, nil)...)
+	for _, certificate := range n.Certificates {
+		omissions = append(omissions, labelsBut(&certificate.Labels, nil)...)
 	}
 	return omissions
 }

@@ -35,7 +35,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	for _, n := range snap.Namespaces {
 		services += len(lists.Filter(n.Services, func(s *snapshot.Service) bool { return !s.Absent }))
 		secrets += len(lists.Filter(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent }))
-		workloads, pods, others = workloads+len(n.Workloads), pods+len(n.Pods), others+len(n.Issuances)+len(n.Policies)+len(n.Budgets)+len(n.Uses)
+		workloads, pods, others = workloads+len(n.Workloads), pods+len(n.Pods), others+len(n.Certificates)+len(n.Policies)+len(n.Budgets)+len(n.Uses)
 		for _, pod := range n.Pods {
 			notices += len(pod.Notices)
 		}

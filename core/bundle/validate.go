@@ -129,7 +129,7 @@ var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "Job"}
 
 func (v *validator) namespace(at *field.Path, n *snapshot.Namespace) {
 	// One that a hook only refers to may be a placeholder, and is in no command.
-	if len(n.Workloads)+len(n.Pods)+len(n.Issuances) > 0 {
+	if len(n.Workloads)+len(n.Pods)+len(n.Certificates) > 0 {
 		v.name(at.Child("name"), n.Name)
 	}
 	objects(v, n, at.Child("workloads"), n.Workloads, func(at *field.Path, w *snapshot.Workload) (string, snapshot.Meta) {
@@ -157,7 +157,7 @@ func (v *validator) namespace(at *field.Path, n *snapshot.Namespace) {
 		v.chain(at, s.Certificates())
 		return s.Name, unlessAbsent(s.Meta, s.Absent)
 	})
-	objects(v, n, at.Child("issuances"), n.Issuances, func(_ *field.Path, c *snapshot.Issuance) (string, snapshot.Meta) { return c.Name, c.Meta })
+	objects(v, n, at.Child("issuances"), n.Certificates, func(_ *field.Path, c *snapshot.Certificate) (string, snapshot.Meta) { return c.Name, c.Meta })
 	objects(v, n, at.Child("budgets"), n.Budgets, func(_ *field.Path, b *snapshot.Budget) (string, snapshot.Meta) { return b.Name, b.Meta })
 	eachOf(v, at.Child("uses"), n.Uses, maxObjects, func(*field.Path, *snapshot.Use) {})
 	objects(v, n, at.Child("policies"), n.Policies, func(_ *field.Path, p *snapshot.Policy) (string, snapshot.Meta) { return p.Name, p.Meta })

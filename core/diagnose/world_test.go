@@ -148,7 +148,7 @@ func snapshotOf(now time.Time, arrange func([]metav1.Object) []metav1.Object, in
 		snap.Add(object, nil)
 	}
 	namespace := snap.Namespace(shop)
-	namespace.Explored, namespace.IssuancesKnown = true, true
+	namespace.Explored, namespace.CertificatesKnown = true, true
 	for _, service := range namespace.Services {
 		service.PodsKnown = true
 	}

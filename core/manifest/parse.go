@@ -201,7 +201,7 @@ func assemble(snap *collect.Builder, objects []object) {
 		case found != nil:
 			release.SelfSigned[keyOf(c)] = found.Spec.SelfSigned != nil
 		case namespace != "":
-			snap.Namespace(namespace).Issuance(c.Name).NotReady = "its Issuer " + ref.Name + " is not in the manifests"
+			snap.Namespace(namespace).Certificate(c.Name).NotReady = "its Issuer " + ref.Name + " is not in the manifests"
 		}
 	}
 	snap.Complete(release)

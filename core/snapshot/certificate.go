@@ -149,8 +149,8 @@ func DigestKey(public crypto.PublicKey) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Issuance is a cert-manager Certificate: a promise to fill a Secret.
-type Issuance struct {
+// Certificate is a cert-manager Certificate: a promise to fill a Secret.
+type Certificate struct {
 	Meta     `json:"metadata"`
 	Secret   string   `json:"secret"`
 	DNSNames []string `json:"dnsNames,omitempty"`

@@ -22,16 +22,16 @@ type Namespace struct {
 	// Explored says that the namespace's workloads were all considered, so that
 	// one which is not here is absent or unrelated.
 	Explored bool `json:"explored,omitempty"`
-	// IssuancesKnown says the same of its cert-manager Certificates.
-	IssuancesKnown bool `json:"issuancesKnown,omitempty"`
+	// CertificatesKnown says the same of its cert-manager Certificates.
+	CertificatesKnown bool `json:"issuancesKnown,omitempty"`
 
-	Services  []*Service  `json:"services,omitempty"`
-	Workloads []*Workload `json:"workloads,omitempty"`
-	Pods      []*Pod      `json:"pods,omitempty"`
-	Secrets   []*Secret   `json:"secrets,omitempty"`
-	Issuances []*Issuance `json:"issuances,omitempty"`
-	Policies  []*Policy   `json:"policies,omitempty"`
-	Budgets   []*Budget   `json:"budgets,omitempty"`
+	Services     []*Service     `json:"services,omitempty"`
+	Workloads    []*Workload    `json:"workloads,omitempty"`
+	Pods         []*Pod         `json:"pods,omitempty"`
+	Secrets      []*Secret      `json:"secrets,omitempty"`
+	Certificates []*Certificate `json:"issuances,omitempty"`
+	Policies     []*Policy      `json:"policies,omitempty"`
+	Budgets      []*Budget      `json:"budgets,omitempty"`
 	// Uses says who depends on its Secrets and Services.
 	Uses []*Use `json:"uses,omitempty"`
 	// Unread lists the kinds of neighbour that could not be listed.
@@ -124,8 +124,8 @@ func (n *Namespace) Service(name string) *Service { return lists.LookUp(n.Servic
 // Secret returns nil for a Secret that was not read.
 func (n *Namespace) Secret(name string) *Secret { return lists.LookUp(n.Secrets, name) }
 
-// Issuance returns the cert-manager Certificate of a name, or nil.
-func (n *Namespace) Issuance(name string) *Issuance { return lists.LookUp(n.Issuances, name) }
+// Certificate returns the cert-manager Certificate of a name, or nil.
+func (n *Namespace) Certificate(name string) *Certificate { return lists.LookUp(n.Certificates, name) }
 
 // Workload returns the workload of a kind and a name, or nil.
 func (n *Namespace) Workload(kind, name string) *Workload {

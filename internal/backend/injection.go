@@ -16,7 +16,7 @@ func (f *Facts) BrokenInjection(hook *snapshot.Hook) string {
 	ref := hook.Meta.Annotations[annotation]
 	in, name, _ := strings.Cut(ref, "/")
 	namespace := f.Snapshot.Namespace(in)
-	issuance, secret := namespace.Issuance(name), namespace.Secret(name)
+	certificate, secret := namespace.Certificate(name), namespace.Secret(name)
 	complaint := ""
 	switch {
 	case ref == "" && AsksOpenShift(hook) && !f.Snapshot.Platform.OpenShift:
@@ -32,9 +32,9 @@ func (f *Facts) BrokenInjection(hook *snapshot.Hook) string {
 		complaint = "and there is no such Secret"
 	case !f.Snapshot.Platform.CertManager:
 		complaint = "and cert-manager is not installed"
-	case issuance == nil && namespace.IssuancesKnown:
+	case certificate == nil && namespace.CertificatesKnown:
 		complaint = "and there is no such Certificate"
-	case issuance != nil && f.Certificate() != nil && issuance != f.Certificate():
+	case certificate != nil && f.Certificate() != nil && certificate != f.Certificate():
 		complaint = "but Certificate " + f.Certificate().Name + " fills the backend's Secret"
 	default:
 		return ""

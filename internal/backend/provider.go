@@ -79,17 +79,17 @@ func (f *Facts) OpenShiftSecret() string {
 }
 
 // Certificate is the cert-manager Certificate that fills the serving Secret, or nil.
-func (f *Facts) Certificate() *snapshot.Issuance {
-	i := slices.IndexFunc(f.Namespace.Issuances, func(c *snapshot.Issuance) bool { return f.Secret != nil && c.Secret == f.Secret.Name })
+func (f *Facts) Certificate() *snapshot.Certificate {
+	i := slices.IndexFunc(f.Namespace.Certificates, func(c *snapshot.Certificate) bool { return f.Secret != nil && c.Secret == f.Secret.Name })
 	if i < 0 {
 		return nil
 	}
-	return f.Namespace.Issuances[i]
+	return f.Namespace.Certificates[i]
 }
 
 // IssuesForHost reports whether a cert-manager Certificate is for the backend's name.
-func (f *Facts) IssuesForHost(issuance *snapshot.Issuance) bool {
-	return f.ForHost(&x509.Certificate{DNSNames: issuance.DNSNames})
+func (f *Facts) IssuesForHost(certificate *snapshot.Certificate) bool {
+	return f.ForHost(&x509.Certificate{DNSNames: certificate.DNSNames})
 }
 
 // Injected reports whether a controller wrote the hook's caBundle.
@@ -180,8 +180,8 @@ func AsksOpenShift(hook *snapshot.Hook) bool {
 
 // StrayCertificate is the Certificate that was meant to fill the absent Secret, and
 // fills a Secret that nothing uses; or nil.
-func (f *Facts) StrayCertificate() *snapshot.Issuance {
-	strays := lists.Filter(f.Namespace.Issuances, func(c *snapshot.Issuance) bool {
+func (f *Facts) StrayCertificate() *snapshot.Certificate {
+	strays := lists.Filter(f.Namespace.Certificates, func(c *snapshot.Certificate) bool {
 		return f.Secret.Absent && f.IssuesForHost(c) &&
 			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return Injects(c, h) }) &&
 			!slices.ContainsFunc(f.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Template.Uses(c.Secret) })
@@ -193,6 +193,6 @@ func (f *Facts) StrayCertificate() *snapshot.Issuance {
 }
 
 // Injects reports whether a hook asks for the CA of a Certificate.
-func Injects(c *snapshot.Issuance, hook *snapshot.Hook) bool {
+func Injects(c *snapshot.Certificate, hook *snapshot.Hook) bool {
 	return c != nil && hook.Meta.Annotations[snapshot.InjectFromCertificate] == c.Namespace+"/"+c.Name
 }

@@ -20,10 +20,10 @@ type Release struct {
 type index struct {
 	// labelled is by the key and value of a pod label, and has [Anywhere] too.
 	labelled map[[3]string][]*snapshot.Workload
-	// users, issuances and requesters are by the name of a Secret.
-	users      map[[2]string][]*snapshot.Workload
-	issuances  map[[2]string][]*snapshot.Issuance
-	requesters map[[2]string]*snapshot.Service
+	// users, certificates and requesters are by the name of a Secret.
+	users        map[[2]string][]*snapshot.Workload
+	certificates map[[2]string][]*snapshot.Certificate
+	requesters   map[[2]string]*snapshot.Service
 	// valid names the Secrets that have, or will have, a certificate for a DNS name.
 	valid map[[2]string][]string
 }
@@ -33,7 +33,7 @@ const Anywhere = "*"
 
 func indexOf(namespaces map[string]*snapshot.Namespace, workloads []*snapshot.Workload) index {
 	x := index{
-		labelled: map[[3]string][]*snapshot.Workload{}, users: map[[2]string][]*snapshot.Workload{}, issuances: map[[2]string][]*snapshot.Issuance{},
+		labelled: map[[3]string][]*snapshot.Workload{}, users: map[[2]string][]*snapshot.Workload{}, certificates: map[[2]string][]*snapshot.Certificate{},
 		requesters: map[[2]string]*snapshot.Service{}, valid: map[[2]string][]string{},
 	}
 	for _, w := range workloads {
@@ -51,9 +51,9 @@ func indexOf(namespaces map[string]*snapshot.Namespace, workloads []*snapshot.Wo
 				enter(x.valid, [2]string{in, strings.ToLower(host)}, secret)
 			}
 		}
-		for _, issuance := range namespace.Issuances {
-			enter(x.issuances, [2]string{in, issuance.Secret}, issuance)
-			certify(issuance.Secret, issuance.DNSNames)
+		for _, certificate := range namespace.Certificates {
+			enter(x.certificates, [2]string{in, certificate.Secret}, certificate)
+			certify(certificate.Secret, certificate.DNSNames)
 		}
 		for _, secret := range namespace.Secrets {
 			for _, cert := range secret.Certificates() {
@@ -108,7 +108,7 @@ func (r *Release) Labelled(namespace string, service *snapshot.Service) []*snaps
 // in those.
 func (r *Release) around(whole *snapshot.Namespace, service *snapshot.Service) *snapshot.Namespace {
 	x, in, near := r.index, whole.Name, *whole
-	near.Services, near.Secrets, near.Issuances = []*snapshot.Service{service}, nil, nil
+	near.Services, near.Secrets, near.Certificates = []*snapshot.Service{service}, nil, nil
 	near.Workloads = lists.Filter(r.Labelled(in, service), func(w *snapshot.Workload) bool { return service.Selects(w.PodLabels) })
 
 	host := service.Ref(0).Host()
@@ -131,8 +131,8 @@ func (r *Release) around(whole *snapshot.Namespace, service *snapshot.Service) *
 				}
 			}
 		}
-		for _, issuance := range x.issuances[[2]string{in, name}] {
-			lists.Insert(&near.Issuances, issuance)
+		for _, certificate := range x.certificates[[2]string{in, name}] {
+			lists.Insert(&near.Certificates, certificate)
 		}
 		for _, w := range x.users[[2]string{in, name}] {
 			lists.Insert(&near.Workloads, w)

@@ -29,8 +29,8 @@ var caInjectionBroken = &Cause{
 			f.because("%s", q.BrokenInjection(hook))
 		}
 		f = q.distrust(f, hooks)
-		if issuance := q.Certificate(); issuance != nil {
-			f.Plan = q.remedy.Inject(hooks, issuance)
+		if certificate := q.Certificate(); certificate != nil {
+			f.Plan = q.remedy.Inject(hooks, certificate)
 		}
 		f.Plan.Lasting = cmp.Or(remedy.Lasting(hooks[0].Meta), "the injection annotation in the manifest of "+prose.Registrations(hooks))
 		return f

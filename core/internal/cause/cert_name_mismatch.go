@@ -45,16 +45,16 @@ func (q manifestCheck) certificateNames() *Finding {
 		return nil
 	}
 	f := found("The certificate of %s will not be valid for %s.", q.Subject(), q.Host).warningIf(!q.Secret.Certain)
-	if issuance := q.Certificate(); issuance != nil {
-		if q.IssuesForHost(issuance) {
+	if certificate := q.Certificate(); certificate != nil {
+		if q.IssuesForHost(certificate) {
 			return nil
 		}
-		if len(issuance.DNSNames) == 0 {
-			f.because("Certificate %s has no dnsNames, and the API server ignores a commonName", issuance.Name)
+		if len(certificate.DNSNames) == 0 {
+			f.because("Certificate %s has no dnsNames, and the API server ignores a commonName", certificate.Name)
 		} else {
-			f.because("Certificate %s is for %s", issuance.Name, prose.List(issuance.DNSNames))
+			f.because("Certificate %s is for %s", certificate.Name, prose.List(certificate.DNSNames))
 		}
-		return f.at(issuance.Source).repairedBy(remedy.ByHand("add %s to the dnsNames of Certificate %s", q.Host, issuance.Name))
+		return f.at(certificate.Source).repairedBy(remedy.ByHand("add %s to the dnsNames of Certificate %s", q.Host, certificate.Name))
 	}
 	if q.Snapshot.Platform.OpenShift {
 		if requester := q.requester(); requester != nil && requester != q.Service {

@@ -47,10 +47,10 @@ func (q manifestCheck) secretMissing() *Finding {
 	case s.Mount == nil:
 		return q.unmounted()
 	case q.Certificate() != nil && q.Certificate().NotReady != "":
-		issuance := q.Certificate()
-		return found("Certificate %s may never fill Secret %s.", issuance.Name, s.Name).at(issuance.Source).
-			because("%s", issuance.NotReady).warningIf(true).
-			repairedBy(remedy.ByHand("add the Issuer to the release, or correct the issuerRef of Certificate %s", issuance.Name))
+		certificate := q.Certificate()
+		return found("Certificate %s may never fill Secret %s.", certificate.Name, s.Name).at(certificate.Source).
+			because("%s", certificate.NotReady).warningIf(true).
+			repairedBy(remedy.ByHand("add the Issuer to the release, or correct the issuerRef of Certificate %s", certificate.Name))
 	case !s.Absent:
 		return nil
 	}

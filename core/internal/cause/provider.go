@@ -11,7 +11,7 @@ import (
 
 // describeProvider adds who should have filled the store.
 func (q *input) describeProvider(f *Finding) *Finding {
-	issuance, stray, keeper, job := q.Certificate(), q.StrayCertificate(), q.SelfManager(), q.Job()
+	certificate, stray, keeper, job := q.Certificate(), q.StrayCertificate(), q.SelfManager(), q.Job()
 	annotated := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Annotations[snapshot.InjectFromCertificate] != "" })
 	switch {
 	case q.OpenShiftSecret() == q.Secret.Name && !q.Snapshot.Platform.OpenShift:
@@ -21,10 +21,10 @@ func (q *input) describeProvider(f *Finding) *Finding {
 		}
 	case q.OpenShiftSecret() == q.Secret.Name:
 		f.because("OpenShift's service CA should fill it, for Service %s", q.Service.Name)
-	case issuance != nil && issuance.NotReady != "":
-		f.because("cert-manager should fill it, but Certificate %s is not ready (%s)", issuance.Name, issuance.NotReady)
-	case issuance != nil:
-		f.because("cert-manager should fill it, for Certificate %s", issuance.Name)
+	case certificate != nil && certificate.NotReady != "":
+		f.because("cert-manager should fill it, but Certificate %s is not ready (%s)", certificate.Name, certificate.NotReady)
+	case certificate != nil:
+		f.because("cert-manager should fill it, for Certificate %s", certificate.Name)
 	case stray != nil:
 		f.because("Certificate %s is for this Service, but fills Secret %s", stray.Name, stray.Secret)
 	case keeper != nil:

@@ -186,7 +186,7 @@ func (q manifestCheck) requester() *snapshot.Service {
 // promisedSecrets lists those into which a certificate for the backend's name will
 // be issued.
 func (q manifestCheck) promisedSecrets() []string {
-	names := lists.Map(lists.Filter(q.Namespace.Issuances, q.IssuesForHost), func(i *snapshot.Issuance) string { return i.Secret })
+	names := lists.Map(lists.Filter(q.Namespace.Certificates, q.IssuesForHost), func(i *snapshot.Certificate) string { return i.Secret })
 	if name := q.OpenShiftSecret(); name != "" && q.Snapshot.Platform.OpenShift {
 		names = append(names, name)
 	}

@@ -14,7 +14,7 @@ import (
 func (q manifestCheck) injectionFault(hook *snapshot.Hook) string {
 	ref := hook.Meta.Annotations[snapshot.InjectFromCertificate]
 	in, name, _ := strings.Cut(ref, "/")
-	if ours := q.Certificate(); ours != nil && q.Snapshot.Namespace(in).Issuance(name) != nil && !q.selfSigned(ours) {
+	if ours := q.Certificate(); ours != nil && q.Snapshot.Namespace(in).Certificate(name) != nil && !q.selfSigned(ours) {
 		// Every Certificate under one CA gives the same bundle.
 		return ""
 	}
@@ -32,8 +32,8 @@ func (q manifestCheck) injectionFault(hook *snapshot.Hook) string {
 	return q.BrokenInjection(hook)
 }
 
-func (q manifestCheck) selfSigned(issuance *snapshot.Issuance) bool {
-	return issuance != nil && q.Release.SelfSigned[issuance.Namespace+"/"+issuance.Name]
+func (q manifestCheck) selfSigned(certificate *snapshot.Certificate) bool {
+	return certificate != nil && q.Release.SelfSigned[certificate.Namespace+"/"+certificate.Name]
 }
 
 // untrusting lists the hooks of a kind that may be left without the backend's CA.
@@ -63,8 +63,8 @@ func (q manifestCheck) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
 		q.describeProspect(f, perhaps)
 	}
 	advice := remedy.ByHand("put the CA of the certificate for %s into the caBundle of %s, or have it injected", q.Host, briefly(hooks))
-	if issuance := q.Certificate(); issuance != nil {
-		advice = remedy.ByHand("annotate %s with %s: %s/%s", briefly(hooks), snapshot.InjectFromCertificate, issuance.Namespace, issuance.Name)
+	if certificate := q.Certificate(); certificate != nil {
+		advice = remedy.ByHand("annotate %s with %s: %s/%s", briefly(hooks), snapshot.InjectFromCertificate, certificate.Namespace, certificate.Name)
 	} else if q.Snapshot.Platform.OpenShift && q.OpenShiftSecret() != "" {
 		advice = remedy.ByHand(`annotate %s with %s: "true"`, briefly(hooks), snapshot.OpenShiftInject)
 	}

@@ -38,8 +38,8 @@ type Builder struct {
 // NewBuilder starts a Snapshot of the present moment.
 func NewBuilder() *Builder { return &Builder{Snapshot: &snapshot.Snapshot{Taken: time.Now().UTC()}} }
 
-// issuanceKind is cert-manager's Certificate.
-var issuanceKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}
+// certificateKind is cert-manager's Certificate.
+var certificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}
 
 // Add keeps what a diagnosis needs of an object, and ignores kinds that have no
 // bearing on hooks. Objects are typed, but for a cert-manager Certificate. The
@@ -63,7 +63,7 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 	case *apiextensionsv1.CustomResourceDefinition:
 		s.addHooks(conversionHooks(o, source))
 		s.update(func() {
-			s.Platform.CertManager = s.Platform.CertManager || o.Spec.Group == issuanceKind.Group && o.Spec.Names.Kind == issuanceKind.Kind
+			s.Platform.CertManager = s.Platform.CertManager || o.Spec.Group == certificateKind.Group && o.Spec.Names.Kind == certificateKind.Kind
 			s.Platform.OpenShift = s.Platform.OpenShift || o.Name == "servicecas.operator.openshift.io"
 			s.noteGatewayAPI(o)
 		})
@@ -84,8 +84,8 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 			})
 		}
 	case *unstructured.Unstructured:
-		if o.GroupVersionKind().GroupKind() == issuanceKind.GroupKind() {
-			s.within(o.GetNamespace(), func(n *snapshot.Namespace) { lists.Insert(&n.Issuances, issuanceOf(o, source)) })
+		if o.GroupVersionKind().GroupKind() == certificateKind.GroupKind() {
+			s.within(o.GetNamespace(), func(n *snapshot.Namespace) { lists.Insert(&n.Certificates, certificateOf(o, source)) })
 		}
 	default:
 		if workload := workloadOf(object, source); workload != nil {
@@ -94,19 +94,19 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 	}
 }
 
-func issuanceOf(object *unstructured.Unstructured, source *snapshot.Source) *snapshot.Issuance {
-	issuance := &snapshot.Issuance{Meta: metaOf(object, source), Owner: ownerOf(object)}
+func certificateOf(object *unstructured.Unstructured, source *snapshot.Source) *snapshot.Certificate {
+	certificate := &snapshot.Certificate{Meta: metaOf(object, source), Owner: ownerOf(object)}
 	renewal, _, _ := unstructured.NestedString(object.Object, "status", "renewalTime")
-	issuance.Renewal, _ = time.Parse(time.RFC3339, renewal) // It is absent until the first issue.
-	issuance.Secret, _, _ = unstructured.NestedString(object.Object, "spec", "secretName")
-	issuance.DNSNames, _, _ = unstructured.NestedStringSlice(object.Object, "spec", "dnsNames")
+	certificate.Renewal, _ = time.Parse(time.RFC3339, renewal) // It is absent until the first issue.
+	certificate.Secret, _, _ = unstructured.NestedString(object.Object, "spec", "secretName")
+	certificate.DNSNames, _, _ = unstructured.NestedStringSlice(object.Object, "spec", "dnsNames")
 	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
 	for _, condition := range conditions {
 		if fields, ok := condition.(map[string]any); ok && fields["type"] == "Ready" && fields["status"] == "False" {
-			issuance.NotReady, _ = fields["reason"].(string)
+			certificate.NotReady, _ = fields["reason"].(string)
 		}
 	}
-	return issuance
+	return certificate
 }
 
 // Narrow makes bystanders of the hooks that the names do not mean, unless there

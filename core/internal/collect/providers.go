@@ -45,11 +45,11 @@ func (r *Reader) readProviders(ctx context.Context, namespace string, suspects [
 	if !r.snap.Platform.CertManager {
 		return
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(issuanceKind)
+	resource, _ := meta.UnsafeGuessKindToResource(certificateKind)
 	for _, namespace := range lists.Distinct(namespaces) {
 		query := api.Query{Resource: resource, Namespace: namespace, Custom: true, Once: true}
 		if r.list(ctx, query, func(object metav1.Object) { r.snap.Add(object, nil) }) == nil {
-			r.snap.within(namespace, func(n *snapshot.Namespace) { n.IssuancesKnown = true })
+			r.snap.within(namespace, func(n *snapshot.Namespace) { n.CertificatesKnown = true })
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (s *Builder) Complete(release *snapshot.Release) {
 		}
 	}
 	for _, namespace := range s.Namespaces {
-		namespace.Explored, namespace.IssuancesKnown = true, true
+		namespace.Explored, namespace.CertificatesKnown = true, true
 		for _, service := range namespace.Services {
 			service.PodsKnown = true
 		}

@@ -41,7 +41,7 @@ func (r *review) ownerOf(change plan.Change) *snapshot.Owner {
 	if service := r.serviceOf(change); service != nil {
 		return service.Owner
 	}
-	if certificate := r.Namespace.Issuance(change.Object.Name); certificate != nil && change.Object.Kind == "Certificate" {
+	if certificate := r.Namespace.Certificate(change.Object.Name); certificate != nil && change.Object.Kind == "Certificate" {
 		return certificate.Owner
 	}
 	if hooks := r.hooksOf(change); len(hooks) > 0 {

@@ -22,34 +22,34 @@ func (r Planner) suitsCertManager() bool {
 		})
 }
 
-func issuanceObject(kind string, meta snapshot.Meta) plan.Object {
+func certificateObject(kind string, meta snapshot.Meta) plan.Object {
 	return objectOf("cert-manager.io/v1", kind, meta)
 }
 
-func (r Planner) reissueByCertManager(issuance *snapshot.Issuance) plan.Plan {
-	if r.IssuesForHost(issuance) {
-		if issuance.NotReady != "" || r.Secret.Absent {
-			return ByHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", issuance.Name, issuance.Name, issuance.Namespace)
+func (r Planner) reissueByCertManager(certificate *snapshot.Certificate) plan.Plan {
+	if r.IssuesForHost(certificate) {
+		if certificate.NotReady != "" || r.Secret.Absent {
+			return ByHand("see why Certificate %s is not ready: kubectl describe certificate %s -n %s", certificate.Name, certificate.Name, certificate.Namespace)
 		}
 		return either(r.reissueByDeleting(), r.reissueByEmptying())
 	}
 	var c changes
-	edit := plan.Edit{Path: plan.Field("spec", "dnsNames"), To: append(slices.Clone(issuance.DNSNames), r.Host)}
-	if len(issuance.DNSNames) > 0 {
-		edit.From = issuance.DNSNames
+	edit := plan.Edit{Path: plan.Field("spec", "dnsNames"), To: append(slices.Clone(certificate.DNSNames), r.Host)}
+	if len(certificate.DNSNames) > 0 {
+		edit.From = certificate.DNSNames
 	}
-	c.patch(issuanceObject("Certificate", issuance.Meta), edit)
-	p := r.thenRestart(c, fmt.Sprintf("add %s to the dnsNames of Certificate %s", r.Host, issuance.Name))
-	p.Lasting = Lasting(issuance.Meta)
+	c.patch(certificateObject("Certificate", certificate.Meta), edit)
+	p := r.thenRestart(c, fmt.Sprintf("add %s to the dnsNames of Certificate %s", r.Host, certificate.Name))
+	p.Lasting = Lasting(certificate.Meta)
 	return p
 }
 
 // redirect has a Certificate fill the Secret that the pods wait for.
-func (r Planner) redirect(issuance *snapshot.Issuance) plan.Plan {
+func (r Planner) redirect(certificate *snapshot.Certificate) plan.Plan {
 	var c changes
-	c.patch(issuanceObject("Certificate", issuance.Meta), replace(plan.Field("spec", "secretName"), issuance.Secret, r.Secret.Name))
-	p := r.thenRestart(c, fmt.Sprintf("set the secretName of Certificate %s to %s", issuance.Name, r.Secret.Name))
-	p.Lasting = Lasting(issuance.Meta)
+	c.patch(certificateObject("Certificate", certificate.Meta), replace(plan.Field("spec", "secretName"), certificate.Secret, r.Secret.Name))
+	p := r.thenRestart(c, fmt.Sprintf("set the secretName of Certificate %s to %s", certificate.Name, r.Secret.Name))
+	p.Lasting = Lasting(certificate.Meta)
 	return p
 }
 
@@ -57,13 +57,13 @@ func (r Planner) redirect(issuance *snapshot.Issuance) plan.Plan {
 func (r Planner) handToCertManager() plan.Plan {
 	s, workloads := r.Secret, r.Mounters()
 	meta := snapshot.Meta{Namespace: s.Namespace, Name: s.Name}
-	for r.Namespace.Issuance(meta.Name) != nil {
+	for r.Namespace.Certificate(meta.Name) != nil {
 		meta.Name += "-2"
 	}
 	issuer := snapshot.Meta{Namespace: meta.Namespace, Name: meta.Name + "-self-signed"}
 	var c changes
-	c.write(plan.Create, issuanceObject("Issuer", issuer), plan.Edit{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}})
-	c.write(plan.Create, issuanceObject("Certificate", meta), plan.Edit{Path: plan.Field("spec"), To: map[string]any{
+	c.write(plan.Create, certificateObject("Issuer", issuer), plan.Edit{Path: plan.Field("spec", "selfSigned"), To: map[string]any{}})
+	c.write(plan.Create, certificateObject("Certificate", meta), plan.Edit{Path: plan.Field("spec"), To: map[string]any{
 		"secretName": s.Name,
 		"commonName": r.Ref.Name,
 		"dnsNames":   r.hostsFor(s),

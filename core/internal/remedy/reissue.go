@@ -36,7 +36,7 @@ func (r Planner) Reissue() plan.Plan {
 		return r.reissueByDeleting()
 	case provider.Kind == backend.SelfManaged:
 		return r.reissueByEmptying()
-	case r.Snapshot.Platform.CertManager && !r.Namespace.IssuancesKnown:
+	case r.Snapshot.Platform.CertManager && !r.Namespace.CertificatesKnown:
 		return ByHand("have the owner of Secret %s issue a new certificate for %s; who that is could not be checked", s.Name, r.Host)
 	case s.Split:
 		return ByHand("put a new certificate for %s into %s of Secret %s, and its key where the program reads that", r.Host, s.CertKey, s.Name)

@@ -98,7 +98,7 @@ func (r Planner) CompleteChain(path snapshot.Certificates) plan.Plan {
 }
 
 // Inject points the hooks' injection annotation at a Certificate.
-func (r Planner) Inject(hooks []*snapshot.Hook, certificate *snapshot.Issuance) plan.Plan {
+func (r Planner) Inject(hooks []*snapshot.Hook, certificate *snapshot.Certificate) plan.Plan {
 	var c changes
 	injectFrom(&c, hooks, certificate.Meta)
 	return plan.Plan{Summary: "inject the CA of Certificate " + certificate.Name, Changes: c}
