@@ -50,7 +50,7 @@ var _ = Describe("fix", Label("cases"), func() {
 
 		It("sees no fault in a variable that is named like a certificate's", func(ctx SpecContext) {
 			s := given(ctx, "variable-healthy", scenarios.Scenario{})
-			s.Fixture.Container().Env = lookAlikeVariables
+			s.Fixture.Container().Env = []corev1.EnvVar{certNameVariable}
 			s.start(ctx)
 			result, err := core.Diagnose(ctx, s.Cluster.RESTConfig(), core.Options{Hooks: s.Hooks()})
 			Expect(err).NotTo(HaveOccurred())
@@ -63,7 +63,7 @@ var _ = Describe("fix", Label("cases"), func() {
 	Describe("and the Secret", func() {
 		It("is not misled by a variable that is named like a key's", func(ctx SpecContext) {
 			s := given(ctx, "variable-expired", expired)
-			s.Fixture.Container().Env = lookAlikeVariables
+			s.Fixture.Container().Env = []corev1.EnvVar{keyNameVariable}
 			s.start(ctx)
 			s.cure(ctx, plain)
 		}, bounded)

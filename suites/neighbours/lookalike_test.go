@@ -8,15 +8,20 @@ import (
 	"github.com/tenterhook/tenterhook/fixtures"
 )
 
-// lookAlikeVariables mean nothing to the server, whatever their names suggest.
-var lookAlikeVariables = []corev1.EnvVar{
-	{Name: "KMS_KEY_NAME", Value: "orders"},
-	{Name: "SIGNING_CERT_NAME", Value: "orders-signing"},
-	{Name: "DATABASE_PORT", Value: "5432"},
-	{Name: "UPSTREAM_CERT_DIR", Value: "/etc/upstream"},
-	{Name: "SMTP_TLS_SECRET", Value: "mail-tls"},
-	{Name: "SLACK_WEBHOOK_ENABLED", Value: "false"},
-}
+// These mean nothing to the server, whatever their names suggest.
+var (
+	keyNameVariable  = corev1.EnvVar{Name: "KMS_KEY_NAME", Value: "orders"}
+	certNameVariable = corev1.EnvVar{Name: "SIGNING_CERT_NAME", Value: "orders-signing"}
+
+	lookAlikeVariables = []corev1.EnvVar{
+		keyNameVariable,
+		certNameVariable,
+		{Name: "DATABASE_PORT", Value: "5432"},
+		{Name: "UPSTREAM_CERT_DIR", Value: "/etc/upstream"},
+		{Name: "SMTP_TLS_SECRET", Value: "mail-tls"},
+		{Name: "SLACK_WEBHOOK_ENABLED", Value: "false"},
+	}
+)
 
 // addLookAlike runs a healthy app without hooks, whose Deployment, Service and
 // Secret are named like the backend's.
