@@ -11,7 +11,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenterhook/tenterhook/core"
@@ -21,6 +23,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -168,8 +171,16 @@ var _ = Describe("fix", Label("cases"), func() {
 		}, bounded)
 
 		It("leaves a swapped image to the owner, and names the owner's field", func(ctx SpecContext) {
-			s := given(ctx, "owned-image", scenarios.SwappedImageOnUpgrade)
-			s.start(ctx)
+			upgrade := scenarios.SwappedImageOnUpgrade
+			upgrade.Install = scenarios.SwappedWebhookImage.Install // By an operator.
+			s := given(ctx, "owned-image", upgrade)
+			Expect(s.Install(ctx)).To(Succeed())
+			reference := metav1.GetControllerOf(s.Fixture.Deployment)
+			owner := kube.Named(schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind), s.app.Namespace, reference.Name)
+			Expect(s.Client.Update(ctx, owner, func() error {
+				return unstructured.SetNestedField(owner.Object, s.Cluster.Image(server.NetIstioImage), "spec", "registry", "override", "webhook")
+			})).To(Succeed())
+			Expect(s.breakDown(ctx)).To(Succeed())
 			Expect(describe(s.leaveToPerson(ctx))).To(And(ContainSubstring("KnativeServing"), ContainSubstring("spec.registry.override.webhook")))
 		}, bounded)
 
