@@ -42,8 +42,9 @@ var _ = It("harms no neighbour, and cures whatever no neighbour has a stake in",
 	AddReportEntry("totals", fmt.Sprintf("combinations %d to %d, in %s\n%s", first, first+count-1, time.Since(start).Round(time.Second), totals(trials)))
 
 	var failures []string
+	_, reporting := GinkgoConfiguration()
 	for _, t := range trials {
-		if t.failed() || count == 1 {
+		if t.failed() || reporting.Verbose {
 			GinkgoWriter.Printf("%s\n%s\n", t, t.said)
 		}
 		if t.failed() {

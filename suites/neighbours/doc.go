@@ -10,5 +10,5 @@
 //
 // So this runs combination 417 alone, and prints what fix said:
 //
-//	TENTERHOOK_SEED=417 TENTERHOOK_NEIGHBOURS=1 go test -v ./suites/neighbours -ginkgo.label-filter combinations
+//	TENTERHOOK_SEED=417 TENTERHOOK_NEIGHBOURS=1 go test -v ./suites/neighbours -ginkgo.v -ginkgo.label-filter combinations
 package neighbours

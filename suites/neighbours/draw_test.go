@@ -108,9 +108,14 @@ func draw(number int64) combination {
 		chosen[pick(r, concerned...).name] = true
 	}
 	for _, k := range slices.Concat(kinds, []kind{installerKind}) {
-		if chosen[k.name] {
-			c.neighbours = append(c.neighbours, drawn{k, k.draw(r)})
+		if !chosen[k.name] {
+			continue
 		}
+		n := k.draw(r)
+		if n.layout != nil {
+			n.layout(&c.scenario.Fixture.Layout)
+		}
+		c.neighbours = append(c.neighbours, drawn{k, n})
 	}
 	return c
 }

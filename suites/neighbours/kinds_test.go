@@ -10,10 +10,12 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
 
@@ -29,6 +31,8 @@ type kind struct {
 type neighbour struct {
 	// detail says what was drawn.
 	detail string
+	// layout fixes what the seed would otherwise vary.
+	layout func(*fixtures.Layout)
 	// prepare edits the fixture before it is installed.
 	prepare func(*site) error
 	// beforeBreak is for pods, which a fault may keep from starting. afterBreak is
@@ -115,7 +119,12 @@ func drawConsumer(name string, ways map[string]access) func(*rand.Rand) neighbou
 }
 
 func drawIngress(*rand.Rand) neighbour {
-	return neighbour{prepare: func(s *site) error { return s.alsoServe(publicHost) }, afterBreak: (*site).addIngress}
+	return neighbour{
+		// An Ingress reads no other keys.
+		layout:     func(l *fixtures.Layout) { l.CertKey, l.KeyKey = corev1.TLSCertKey, corev1.TLSPrivateKeyKey },
+		prepare:    func(s *site) error { return s.alsoServe(publicHost) },
+		afterBreak: (*site).addIngress,
+	}
 }
 
 func drawPort(*rand.Rand) neighbour {

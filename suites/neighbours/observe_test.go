@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,6 +105,28 @@ func (s *site) podsOf(set labels.Set) observer {
 			}
 		}
 		return fmt.Sprint(staying), err
+	}
+}
+
+// servicesOf observes which Services send traffic to the pods that carry some labels.
+func (s *site) servicesOf(set labels.Set) observer {
+	return func(ctx context.Context) (string, error) {
+		pods, err := s.others.Pods(ctx, s.app.Namespace, set.AsSelector())
+		if err != nil {
+			return "", err
+		}
+		services, err := s.others.CoreV1().Services(s.app.Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return "", err
+		}
+		var names []string
+		for _, service := range services.Items {
+			selector := labels.SelectorFromSet(service.Spec.Selector)
+			if !selector.Empty() && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return selector.Matches(labels.Set(pod.Labels)) }) {
+				names = append(names, service.Name)
+			}
+		}
+		return fmt.Sprint(names), nil
 	}
 }
 

@@ -27,7 +27,15 @@ var (
 
 // addOwner gives one of the backend's objects to a custom resource.
 func (s *site) addOwner(ctx context.Context, kind schema.GroupVersionKind, controller bool, owned *unstructured.Unstructured) error {
-	if err := s.others.Create(ctx, fixtures.App{Name: "owners", Namespace: "owners", Group: kind.Group}.CRD(kind.Kind, kind.Version)); err != nil && !apierrors.IsAlreadyExists(err) {
+	if err := s.others.Get(ctx, owned); err != nil {
+		return err
+	}
+	// Then the owner is part of the story, and the scenario says what a person may overrule.
+	if len(owned.GetOwnerReferences()) > 0 {
+		return errUnfit
+	}
+	crd := fixtures.App{Name: "owners", Namespace: "owners", Group: kind.Group}.CRD(kind.Kind, kind.Version)
+	if err := s.others.Create(ctx, crd); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	owner := kube.Named(kind, s.app.Namespace, "main")
@@ -36,8 +44,8 @@ func (s *site) addOwner(ctx context.Context, kind schema.GroupVersionKind, contr
 	}
 	err := edit(ctx, s, owned, func(owned *unstructured.Unstructured) {
 		reference := metav1.NewControllerRef(owner, kind)
-		reference.Controller = new(controller && metav1.GetControllerOf(owned) == nil)
-		owned.SetOwnerReferences(append(owned.GetOwnerReferences(), *reference))
+		reference.Controller = &controller
+		owned.SetOwnerReferences([]metav1.OwnerReference{*reference})
 	})
 	if err != nil {
 		return err

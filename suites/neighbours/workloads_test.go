@@ -97,6 +97,7 @@ func (s *site) run(ctx context.Context, replicas int, object kube.Object) error 
 	}
 	own := labels.Set{neighbourLabel: object.GetName()}
 	s.keep("the pods of "+object.GetName(), s.podsOf(own))
+	s.keep("the Services that select "+object.GetName(), s.servicesOf(own))
 	return kube.Await(ctx, func(ctx context.Context) error {
 		pods, err := s.others.Pods(ctx, s.app.Namespace, own.AsSelector())
 		if ready := countReady(pods, own); err == nil && ready != replicas {
