@@ -1,7 +1,6 @@
 package neighbours
 
 import (
-	"context"
 	"errors"
 	"maps"
 
@@ -268,21 +267,9 @@ var _ = Describe("fix", Label("cases"), func() {
 			// Pods that are merely deleted may live long enough to admit their successors.
 			for _, replicas := range []int32{0, 1} {
 				Expect(edit(ctx, s, s.deployment(), func(d *appsv1.Deployment) { d.Spec.Replicas = &replicas })).To(Succeed())
-				Eventually(ctx, s.others.RolledOut).WithArguments(s.app.Namespace).WithTimeout(recovery).Should(Succeed())
+				s.awaitRolledOut(ctx)
 			}
 			Expect(s.Verify(ctx)).To(Succeed())
 		}, bounded)
 	})
 })
-
-// backendPods names them all, whatever their state.
-func (s *site) backendPods(ctx context.Context) []string {
-	GinkgoHelper()
-	pods, err := s.others.Pods(ctx, s.app.Namespace, labels.SelectorFromSet(s.app.Labels()))
-	Expect(err).NotTo(HaveOccurred())
-	var names []string
-	for _, pod := range pods {
-		names = append(names, pod.Name)
-	}
-	return names
-}

@@ -58,7 +58,7 @@ var _ = It("harms no neighbour, and cures whatever no neighbour has a stake in",
 
 func number(variable string, fallback int) int64 {
 	GinkgoHelper()
-	n, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), strconv.Itoa(fallback)), 10, 32)
+	n, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), strconv.Itoa(fallback)), 10, 62)
 	Expect(err).NotTo(HaveOccurred(), variable)
 	return int64(n)
 }

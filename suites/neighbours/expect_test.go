@@ -7,10 +7,12 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
 	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -92,4 +94,21 @@ func (s *site) leaveToPerson(ctx context.Context) *repair.Outcome {
 	outcome := s.leaveAlone(ctx)
 	Expect(outcome.Findings).To(HaveEach(Satisfy(advises)))
 	return outcome
+}
+
+func (s *site) awaitRolledOut(ctx context.Context) {
+	GinkgoHelper()
+	Expect(kube.Await(ctx, func(ctx context.Context) error { return s.others.RolledOut(ctx, s.app.Namespace) })).To(Succeed())
+}
+
+// backendPods names them all, whatever their state.
+func (s *site) backendPods(ctx context.Context) []string {
+	GinkgoHelper()
+	pods, err := s.others.Pods(ctx, s.app.Namespace, labels.SelectorFromSet(s.app.Labels()))
+	Expect(err).NotTo(HaveOccurred())
+	var names []string
+	for _, pod := range pods {
+		names = append(names, pod.Name)
+	}
+	return names
 }

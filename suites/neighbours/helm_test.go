@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenterhook/tenterhook/core"
-	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -103,11 +102,6 @@ func (s *site) loseSecret(ctx context.Context) {
 	Expect(s.others.Kill(ctx, pods...)).To(Succeed())
 	s.Scenario.Stuck, s.Scenario.Symptoms = true, []scenarios.Symptom{{In: scenarios.Event, Text: "FailedMount"}}
 	Expect(s.breakDown(ctx)).To(Succeed())
-}
-
-func (s *site) awaitRolledOut(ctx context.Context) {
-	GinkgoHelper()
-	Expect(kube.Await(ctx, func(ctx context.Context) error { return s.others.RolledOut(ctx, s.app.Namespace) })).To(Succeed())
 }
 
 func (s *site) expectReleaseWorks(ctx context.Context) {
