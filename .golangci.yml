@@ -32,9 +32,9 @@ linters:
     depguard:
       rules:
         core:
-          files: ["**/core/**", "**/internal/backend/**"]
+          files: ["**/core/**", "**/internal/{backend,lists,prose,report,rollout,sample}/**"]
           list-mode: lax
-          allow: [github.com/tenterhook/tenterhook/core, github.com/tenterhook/tenterhook/internal/backend]
+          allow: [github.com/tenterhook/tenterhook/core, github.com/tenterhook/tenterhook/internal]
           deny:
             - { pkg: github.com/tenterhook/tenterhook, desc: core cannot know which scenario is running }
             - { pkg: github.com/onsi, desc: core has no test dependencies }

@@ -12,8 +12,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness/internal/evidence"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // cure has core repair the fault. Where that takes a person, core must first
@@ -133,7 +133,7 @@ func (t *trial) verified() []string {
 		}
 	}
 	if len(fixture.Stored) > 0 {
-		checks = append(checks, report.Count(len(fixture.Stored), "stored object")+" intact")
+		checks = append(checks, prose.Count(len(fixture.Stored), "stored object")+" intact")
 	}
 	return checks
 }

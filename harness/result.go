@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // Status says how a scenario ended.

@@ -23,8 +23,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness/internal/release"
+	"github.com/tenterhook/tenterhook/internal/prose"
 	"github.com/tenterhook/tenterhook/internal/rundir"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -233,7 +233,7 @@ func (r *run) all(ctx context.Context, list []scenarios.Scenario) error {
 		}
 	}
 	r.announce = sync.OnceFunc(func() {
-		r.say(fmt.Sprintf("Running %s on Kubernetes %s", report.Count(len(runnable), "scenario"), r.Kubernetes))
+		r.say(fmt.Sprintf("Running %s on Kubernetes %s", prose.Count(len(runnable), "scenario"), r.Kubernetes))
 	})
 
 	groups := group(runnable)

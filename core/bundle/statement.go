@@ -8,9 +8,9 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // Statement says in words what a bundle holds.
@@ -44,7 +44,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	s := Statement{Found: []string{}, LeftOut: leftOut, Kept: []string{"the time, and the version of Kubernetes"}}
 	keep := func(n int, noun, what string) {
 		if n > 0 {
-			s.Kept = append(s.Kept, report.Count(n, noun)+": "+what)
+			s.Kept = append(s.Kept, prose.Count(n, noun)+": "+what)
 		}
 	}
 	keep(len(snap.Hooks), "hook", "names, addresses, rules, selectors, probe results and the API server's error")

@@ -69,7 +69,7 @@ func (a *applier) apply(ctx context.Context, j *job, timeout time.Duration) erro
 	if err != nil {
 		return err
 	}
-	// A write rehearses itself, so the first needs nothing here.
+	// A write has a dry run of its own, so the first needs nothing here.
 	for _, change := range changes[1:] {
 		err := a.preflight(ctx, change)
 		if blocked, ok := errors.AsType[*blockedError](err); ok && len(blocked.among(j.ours)) > 0 || errors.Is(err, errBudget) {
@@ -183,7 +183,7 @@ func (a *applier) preflight(ctx context.Context, change plan.Change) error {
 		if err != nil || reflect.DeepEqual(live, desired) {
 			return err
 		}
-		_, err = a.rehearse(ctx, change.Object, live, desired)
+		_, err = a.dryRun(ctx, change.Object, live, desired)
 		_, blocked := errors.AsType[*blockedError](err)
 		if err == nil || blocked || !worthRetrying(err) || backoff.Steps == 0 || pause(ctx, backoff.Step()) != nil {
 			return err

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/plan"
 )
 
@@ -30,24 +32,14 @@ const requestTimeout = 40 * time.Second
 // retries spans about five seconds.
 var retries = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 0.2, Steps: 12}
 
-// cluster reads and writes objects of any kind, without discovery.
-type cluster struct {
-	client dynamic.Interface
-	server string
-}
+// cluster reads and writes the objects that plans name.
+type cluster struct{ client *api.Client }
 
 func connect(config *rest.Config) (cluster, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // Our own backoff paces the requests.
-	config.WarningHandlerWithContext = rest.NoWarnings{}
-	if config.Timeout == 0 {
-		config.Timeout = requestTimeout
-	}
-	client, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return cluster{}, fmt.Errorf("connect to %s: %w", config.Host, err)
-	}
-	return cluster{client: client, server: config.Host}, nil
+	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
+	client, err := api.New(config)
+	return cluster{client}, err
 }
 
 func (c cluster) at(object plan.Object) dynamic.ResourceInterface {
@@ -63,7 +55,7 @@ func (c cluster) identity(ctx context.Context) (identity, error) {
 	if err != nil {
 		return identity{}, fmt.Errorf("identify the cluster for the undo record: %w", err)
 	}
-	return identity{UID: namespace.meta().GetUID(), Server: c.server}, nil
+	return identity{UID: namespace.meta().GetUID(), Server: c.client.Config.Host}, nil
 }
 
 // get returns nil for an object that does not exist.

@@ -36,7 +36,7 @@ func (a *applier) evict(ctx context.Context, j *job, object plan.Object, timeout
 		if before, err = a.podsOf(ctx, workloadOf(evicted)); err != nil {
 			return "", err
 		}
-		refused = a.insist(ctx, object, j.ours, func() (bool, error) { return a.sendEviction(ctx, object) })
+		refused = a.retryWrite(ctx, object, j.ours, func() (bool, error) { return a.sendEviction(ctx, object) })
 		if errors.Is(refused, errBudget) {
 			return "a disruption budget to allow the eviction of " + object.String(), nil
 		}
@@ -81,7 +81,7 @@ func (a *applier) awaitSuccessor(ctx context.Context, evicted *corev1.Pod, befor
 
 // rehearseEviction makes an eviction as a dry run.
 func (a *applier) rehearseEviction(ctx context.Context, pod plan.Object) error {
-	return a.insist(ctx, pod, nil, func() (bool, error) { return a.sendEviction(ctx, pod, metav1.DryRunAll) })
+	return a.retryWrite(ctx, pod, nil, func() (bool, error) { return a.sendEviction(ctx, pod, metav1.DryRunAll) })
 }
 
 // sendEviction takes a pod that is gone, or has been replaced, for evicted. It

@@ -92,7 +92,7 @@ func exemptionExpression(user string, object plan.Object) string {
 
 func (a *applier) username(ctx context.Context, ours []snapshot.HookRef) (string, error) {
 	var name string
-	err := a.insist(ctx, selfReview, ours, func() (bool, error) {
+	err := a.retryWrite(ctx, selfReview, ours, func() (bool, error) {
 		review, err := a.at(selfReview).Create(ctx, manifest{"apiVersion": selfReview.APIVersion, "kind": selfReview.Kind}.meta(), metav1.CreateOptions{})
 		if err == nil {
 			name, _ = manifest(review.Object).get(plan.Field("status", "userInfo", "username")).(string)

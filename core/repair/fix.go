@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/plan"
 )
 
 // DefaultTimeout outlasts the two minutes for which a kubelet waits before it
@@ -25,18 +24,14 @@ const maxJobs = 16
 
 // Options configures [Fix].
 type Options struct {
-	// Diagnose examines the named webhooks, configurations, CRDs and
-	// APIServices, or all of them if none is named. A name that nothing has is
-	// an error only if mustExist is set, for a repair may have removed it. Calls
-	// may be concurrent.
-	Diagnose func(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error)
-	// Avoid, if set, is told between diagnoses of a custom resource that a plan
-	// counted on in vain, and why. That plan has been rolled back, and the next
-	// may do without the object.
-	Avoid func(object plan.Object, why error)
-	// Hooks narrows the fix. A hook that blocks their repair is added to them.
-	Hooks []string
+	// Options say what is diagnosed. A hook that blocks the repair of those in Hooks is
+	// added to them.
+	diagnose.Options
 	Settings
+	// Diagnose, if set, takes the place of the diagnosis, so that a test can put the
+	// applier before plans that no remedy makes. A name that nothing has is an error only
+	// if mustExist is set, for a repair may have removed it. Calls may be concurrent.
+	Diagnose func(ctx context.Context, hooks []string, mustExist bool) (*diagnose.Result, error)
 }
 
 // Settings are the options that have nothing to do with diagnosis.
@@ -85,6 +80,13 @@ type fixer struct {
 // an error means that the fix could not go on, and comes with the outcome so far
 // if anything was attempted or is on record.
 func Fix(ctx context.Context, config *rest.Config, options Options) (*Outcome, error) {
+	if options.NoProbe && !options.DryRun {
+		return nil, errors.New("a repair cannot be verified without probes")
+	}
+	options.Answers.Unusable = map[string]string{}
+	if options.Diagnose == nil {
+		options.Diagnose = (&diagnoser{config: config, options: options.Options}).diagnose
+	}
 	a, err := newApplier(config, options.Progress)
 	if err != nil {
 		return nil, err
@@ -94,7 +96,7 @@ func Fix(ctx context.Context, config *rest.Config, options Options) (*Outcome, e
 	ctx, deadline, cancel := withDeadline(ctx, options.Limit)
 	defer cancel()
 	if f.deadline = deadline; options.DryRun {
-		err = f.rehearseAll(ctx)
+		err = f.dryRunAll(ctx)
 	} else {
 		err = f.run(ctx)
 	}
@@ -177,13 +179,13 @@ func (f *fixer) resume(ctx context.Context) error {
 	}
 	if f.resumed = len(earlier.Finding.Hooks) > 0; f.resumed {
 		f.progress("going on with the unfinished fix of " + f.journal.record.Started.Local().Format(time.DateTime))
-		f.letSettle(ctx, &earlier)
+		f.awaitOthers(ctx, &earlier)
 	}
 	return f.endTemporary(ctx, f.journal.temporary(nil))
 }
 
-// letSettle waits for changes that this run did not make, or not all of.
-func (f *fixer) letSettle(ctx context.Context, j *job) {
+// awaitOthers waits for changes that this run did not make, or not all of.
+func (f *fixer) awaitOthers(ctx context.Context, j *job) {
 	f.observe(ctx, &job{Attempt: j.Attempt}, min(f.options.Timeout, 2*propagation))
 }
 
@@ -218,8 +220,8 @@ func (f *fixer) rounds(ctx context.Context) error {
 		err := group.Wait()
 		for _, j := range jobs {
 			f.widen(j.blocker)
-			if j.unusable != nil && f.options.Avoid != nil {
-				f.options.Avoid(j.unusable.object, j.unusable)
+			if j.unusable != nil {
+				f.options.Answers.Unusable[j.unusable.object.String()] = j.unusable.Error()
 			}
 			if f.queue.done(j) {
 				f.conclude(j)
@@ -278,7 +280,7 @@ func (f *fixer) work(ctx context.Context, j *job) {
 			err = f.apply(ctx, j, f.options.Timeout)
 		}
 		if err != nil {
-			f.stumble(ctx, j, err)
+			f.handleWriteError(ctx, j, err)
 			return
 		}
 	}
@@ -298,8 +300,8 @@ func (f *fixer) baseline(ctx context.Context, j *job) (err error) {
 	return err
 }
 
-// stumble deals with a plan that could not be applied in full.
-func (f *fixer) stumble(ctx context.Context, j *job, err error) {
+// handleWriteError deals with a plan that could not be applied in full.
+func (f *fixer) handleWriteError(ctx context.Context, j *job, err error) {
 	j.Detail = err.Error()
 	blocked, isBlocked := errors.AsType[*blockedError](err)
 	j.unusable, _ = errors.AsType[*unusableError](err)
@@ -312,7 +314,7 @@ func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 	case errors.Is(err, errStale):
 		// Another fix may be building on our writes, so they stay.
 		f.progress(j.Detail)
-		f.letSettle(ctx, j)
+		f.awaitOthers(ctx, j)
 	case isBlocked && len(blocked.among(j.ours)) == 0:
 		f.progress(j.Detail)
 		if f.rollBack(ctx, j); j.Status == "" {
@@ -334,63 +336,5 @@ func (f *fixer) stumble(ctx context.Context, j *job, err error) {
 func (f *fixer) widen(webhook string) {
 	if len(f.scope) > 0 && webhook != "" && !slices.Contains(f.scope, webhook) {
 		f.scope = append(f.scope, webhook)
-	}
-}
-
-// rehearseAll tries every plan as a dry run, and then the plans of the hooks
-// that turn out to block them.
-func (f *fixer) rehearseAll(ctx context.Context) error {
-	for known := -1; known < len(f.scope); {
-		known = len(f.scope)
-		if err := f.diagnose(ctx); err != nil {
-			return err
-		}
-		var jobs []*job
-		var group errgroup.Group
-		group.SetLimit(maxJobs)
-		for _, finding := range f.outcome.Findings {
-			if finding.Plan.Ready() {
-				j := newJob(finding)
-				jobs = append(jobs, j)
-				group.Go(func() error { f.rehearsePlan(ctx, j); return ctx.Err() })
-			}
-		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
-		f.concluded = nil
-		for _, j := range jobs {
-			f.conclude(j)
-			for _, webhook := range j.waited {
-				f.widen(webhook)
-			}
-		}
-	}
-	return nil
-}
-
-func (f *fixer) rehearsePlan(ctx context.Context, j *job) {
-	changes, err := j.prepare()
-	if err != nil {
-		j.end(Failed, "%v", err)
-		return
-	}
-	j.Status = Planned
-	for _, change := range changes {
-		err := f.preflight(ctx, change)
-		blocked, isBlocked := errors.AsType[*blockedError](err)
-		switch {
-		case err == nil:
-		case !isBlocked:
-			j.Notes = append(j.Notes, "the dry run failed: "+err.Error())
-		case len(blocked.among(j.ours)) > 0:
-			j.Notes = append(j.Notes, fmt.Sprintf("webhook %s blocks its own repair, so the write to %s would be exempted from it", blocked.Hook, change.Object))
-		default:
-			j.Notes = append(j.Notes, fmt.Sprintf("webhook %s blocks the write to %s, so it would be repaired first", blocked.Hook, change.Object))
-			j.waited = append(j.waited, blocked.Hook)
-		}
-	}
-	if j.stopgap != "" {
-		j.Notes = append(j.Notes, j.stopgap)
 	}
 }

@@ -118,7 +118,7 @@ func followUps(object plan.Object, live manifest, owed []*handBack) ([]managers,
 // handBackAll makes the follow-ups that are still on record, and fails if one remains.
 func (a *applier) handBackAll(ctx context.Context) (err error) {
 	for _, h := range a.journal.handBacks() {
-		failure := a.insist(ctx, h.Object, h.Hooks, func() (bool, error) { return a.tryHandBack(ctx, h.Object) })
+		failure := a.retryWrite(ctx, h.Object, h.Hooks, func() (bool, error) { return a.tryHandBack(ctx, h.Object) })
 		if failure != nil && err == nil {
 			err = fmt.Errorf("field manager %s may still own fields of %s; run fix or undo again to hand them back: %w", fieldManager, h.Object, failure)
 		}

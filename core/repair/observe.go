@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
+	"github.com/tenterhook/tenterhook/core/internal/cause"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
@@ -30,8 +31,8 @@ const rolloutLook = time.Second
 // polls start briskly, since most repairs take effect at once.
 var polls = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.3, Cap: 500 * time.Millisecond, Steps: math.MaxInt}
 
-// sight is one look at a repair.
-type sight struct {
+// observation is one look at a repair.
+type observation struct {
 	rollout
 	drift drift
 	owned bool
@@ -48,26 +49,26 @@ type sight struct {
 }
 
 // state is the same for looks that show the same thing.
-func (s sight) state() any {
-	var cause diagnose.ID
+func (s observation) state() any {
+	var id diagnose.ID
 	if s.finding != nil {
-		cause = s.finding.Cause
+		id = s.finding.Cause
 	}
-	return [...]any{cause, s.awaited == "", s.unchecked == nil && s.err == nil, s.drift.rank(), s.harm == ""}
+	return [...]any{id, s.awaited == "", s.unchecked == nil && s.err == nil, s.drift.rank(), s.harm == ""}
 }
 
 // clean reports whether a look shows no fault, and nothing still to come.
-func (s sight) clean() bool {
+func (s observation) clean() bool {
 	return s.err == nil && s.finding == nil && s.awaited == "" && !s.drift.putBack && s.unfilled == nil && s.harm == ""
 }
 
 // observe looks at a job's hooks until what it sees has lasted long enough to
 // be a result, or the time is up.
-func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sight {
+func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) observation {
 	start := time.Now()
 	diagnosed, unstuck := start, start
 	var since time.Time
-	last := sight{err: ErrOutOfTime}
+	last := observation{err: ErrOutOfTime}
 	for backoff := polls; ; {
 		final := time.Since(start) >= timeout
 		now := f.look(ctx, j)
@@ -119,7 +120,7 @@ func (f *fixer) observe(ctx context.Context, j *job, timeout time.Duration) sigh
 }
 
 // look reads what has become of a job's writes and pods.
-func (f *fixer) look(ctx context.Context, j *job) (s sight) {
+func (f *fixer) look(ctx context.Context, j *job) (s observation) {
 	if s.drift, s.owned, s.err = f.drift(ctx, j.entries); s.err != nil {
 		return s
 	}
@@ -132,8 +133,8 @@ func (f *fixer) look(ctx context.Context, j *job) (s sight) {
 	return s
 }
 
-// examine adds a fresh diagnosis of the job's hooks to a sight.
-func (f *fixer) examine(ctx context.Context, j *job, s *sight) {
+// examine adds a fresh diagnosis of the job's hooks to an observation.
+func (f *fixer) examine(ctx context.Context, j *job, s *observation) {
 	result, err := f.options.Diagnose(ctx, objectsOf(j.Finding.Hooks), false)
 	if s.err = err; err != nil {
 		return
@@ -197,8 +198,8 @@ func (f *fixer) replaced(j *job) []plan.Object {
 	return objects
 }
 
-// patience is how long a sight must last to be a result.
-func (f *fixer) patience(j *job, s sight) time.Duration {
+// patience is how long an observation must last to be a result.
+func (f *fixer) patience(j *job, s observation) time.Duration {
 	switch {
 	case s.err != nil:
 		return propagation
@@ -218,21 +219,21 @@ func (f *fixer) patience(j *job, s sight) time.Duration {
 }
 
 func (j *job) patienceWith(finding diagnose.Finding, rolling bool) time.Duration {
-	is := func(causes ...diagnose.ID) bool { return slices.Contains(causes, finding.Cause) }
+	is := func(traits cause.Traits) bool { return cause.Has(finding.Cause, traits) }
 	switch {
 	case j.applied && j.persistsIn(&finding):
 		// Mounts, owners and back-offs can take minutes to catch up.
 		return never
-	case rolling && !is(diagnose.SelfDeadlock) && !lacksCertificate(finding):
+	case rolling && !is(cause.RefusesPods|cause.LacksCertificate):
 		// Old pods and new ones disagree. Only what stops the new ones counts.
 		return never
 	case rolling && !finding.Plan.Ready():
 		return propagation
-	case is(diagnose.BackendStarting, diagnose.BackendDown) && !finding.Plan.Ready():
+	case is(cause.Passing) && !finding.Plan.Ready():
 		return never
-	case is(diagnose.Unexplained, diagnose.NotListening, diagnose.UnreachableFromAPIServer, diagnose.NetworkPolicy):
+	case is(cause.Lagging):
 		return propagation
-	case j.delegates() && (lacksCertificate(finding) || is(diagnose.CABundleMissing, diagnose.CABundleStale)):
+	case j.delegates() && is(cause.LacksCertificate|cause.LacksCABundle):
 		return propagation
 	default:
 		return settle
@@ -248,13 +249,13 @@ func (j *job) delegates() bool {
 }
 
 func lacksCertificate(finding diagnose.Finding) bool {
-	return finding.Cause == diagnose.CertSecretMissing || finding.Cause == diagnose.CertSecretInvalid
+	return cause.Has(finding.Cause, cause.LacksCertificate)
 }
 
 // heldUpBy names another backend's webhook that refuses the job's new pods.
 func (j *job) heldUpBy(s rollout) string {
 	// A deadlock's plan gets the pods past whichever hook refuses them.
-	if j.Finding.Cause == diagnose.SelfDeadlock || slices.Contains(j.waited, s.refusedBy) || registers(j.Finding, s.refusedBy) {
+	if cause.Has(j.Finding.Cause, cause.RefusesPods) || slices.Contains(j.waited, s.refusedBy) || registers(j.Finding, s.refusedBy) {
 		return ""
 	}
 	return s.refusedBy

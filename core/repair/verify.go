@@ -61,7 +61,7 @@ func (f *fixer) verify(ctx context.Context, j *job) {
 }
 
 // obstacle says all that is known of why the new pods are not ready.
-func (s sight) obstacle(spent time.Duration) string {
+func (s observation) obstacle(spent time.Duration) string {
 	switch {
 	case s.why != "":
 		return s.why
@@ -94,7 +94,7 @@ func (f *fixer) withdraw(ctx context.Context) (withdrawn bool) {
 	return withdrawn
 }
 
-func stillAwaiting(s sight) string {
+func stillAwaiting(s observation) string {
 	if s.awaited == "" {
 		return ""
 	}
@@ -103,7 +103,7 @@ func stillAwaiting(s sight) string {
 
 // keep settles the record of changes that stay. What an owner filled in at our
 // prompting is part of the fix, and must not stop an undo.
-func (f *fixer) keep(ctx context.Context, j *job, s sight) {
+func (f *fixer) keep(ctx context.Context, j *job, s observation) {
 	if j.stopgap != "" {
 		j.Notes = append(j.Notes, j.stopgap)
 	}

@@ -69,9 +69,9 @@ type write struct {
 	former manifest
 
 	owed []*handBack
-	// rehearsed is the object as the dry run would have stored it.
-	rehearsed manifest
-	passed    bool
+	// expected is the object as the dry run would have stored it.
+	expected manifest
+	passed   bool
 	// unsure is set once a real request has gone unanswered.
 	unsure bool
 }
@@ -99,7 +99,7 @@ func (e *blockedError) among(hooks []snapshot.HookRef) []snapshot.HookRef {
 // returns the object as it was stored.
 func (a *applier) write(ctx context.Context, w *write) (stored manifest, err error) {
 	var written bool
-	err = a.insist(ctx, w.object, w.ours, func() (again bool, err error) {
+	err = a.retryWrite(ctx, w.object, w.ours, func() (again bool, err error) {
 		if !written {
 			if stored, again, err = a.try(ctx, w); err != nil {
 				return again, err
@@ -121,9 +121,9 @@ func (a *applier) write(ctx context.Context, w *write) (stored manifest, err err
 	return stored, err
 }
 
-// insist repeats a request about an object while that is worth it, and exempts it
+// retryWrite repeats a request about an object while that is worth it, and exempts it
 // from those of our hooks that block it.
-func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapshot.HookRef, try func() (again bool, err error)) error {
+func (a *applier) retryWrite(ctx context.Context, object plan.Object, ours []snapshot.HookRef, try func() (again bool, err error)) error {
 	turn, _ := a.turns.LoadOrStore(bare(object), new(sync.Mutex))
 	turn.(*sync.Mutex).Lock()
 	defer turn.(*sync.Mutex).Unlock()
@@ -155,23 +155,23 @@ func (a *applier) insist(ctx context.Context, object plan.Object, ours []snapsho
 	}
 }
 
-// try reads, rehearses, announces and writes, once. It reports whether its
+// try reads, makes a dry run, announces and writes, once. It reports whether its
 // error is worth another try.
 func (a *applier) try(ctx context.Context, w *write) (stored manifest, again bool, err error) {
 	live, desired, err := a.resolve(ctx, w)
 	if err != nil || reflect.DeepEqual(live, desired) {
 		return live, false, err
 	}
-	// Rehearsing only once keeps the time between read and write short, which
+	// Only one dry run keeps the time between read and write short, which
 	// matters for a Deployment whose status changes all the while.
 	if !w.passed {
-		if w.rehearsed, err = a.rehearse(ctx, w.object, live, desired); err != nil {
+		if w.expected, err = a.dryRun(ctx, w.object, live, desired); err != nil {
 			return nil, worthRetrying(err), err
 		}
 		w.passed = true
 	}
 	if w.announce != nil {
-		if err := w.announce(live, w.rehearsed); err != nil {
+		if err := w.announce(live, w.expected); err != nil {
 			return nil, false, err
 		}
 	}
@@ -203,11 +203,11 @@ func (a *applier) resolve(ctx context.Context, w *write) (live, desired manifest
 	return live, desired, err
 }
 
-// rehearse makes a write as a dry run, and returns what would be stored: that
+// dryRun makes a write as a dry run, and returns what would be stored: that
 // is desired with the API server's defaults and the webhooks' mutations.
-func (a *applier) rehearse(ctx context.Context, object plan.Object, live, desired manifest) (manifest, error) {
+func (a *applier) dryRun(ctx context.Context, object plan.Object, live, desired manifest) (manifest, error) {
 	if isSecret(object) {
-		return desired, a.rehearseSecret(ctx, object, live, desired)
+		return desired, a.dryRunSecret(ctx, object, live, desired)
 	}
 	stored, err := a.send(ctx, object, live, desired, metav1.DryRunAll)
 	if lacksDryRun(err) {
@@ -221,10 +221,10 @@ func lacksDryRun(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "does not support dry run")
 }
 
-// rehearseSecret sends placeholders for the values. A webhook is shown the
+// dryRunSecret sends placeholders for the values. A webhook is shown the
 // stored object beside a patch or a deletion, so when no real write is to follow
-// it rehearses the creation of a look-alike instead.
-func (a *applier) rehearseSecret(ctx context.Context, object plan.Object, live, desired manifest) error {
+// it tries the creation of a look-alike instead.
+func (a *applier) dryRunSecret(ctx context.Context, object plan.Object, live, desired manifest) error {
 	from, to := live, desired.clone()
 	if a.journal == nil && live != nil {
 		if from = nil; to == nil {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenterhook/tenterhook/core"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness/internal/evidence"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // save writes the present state of the cluster, and returns the directory.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/internal/junit"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // Outcome says how a check ended.

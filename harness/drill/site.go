@@ -11,11 +11,11 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // site is one cluster, and what the drill has put into it.
@@ -65,7 +65,7 @@ func (r *run) start(ctx context.Context) error {
 	if !ok {
 		return fmt.Errorf("the %s back end cannot load images; use kind", r.Backend.Name())
 	}
-	r.say("Loading %s", report.Count(len(r.Images), "image"))
+	r.say("Loading %s", prose.Count(len(r.Images), "image"))
 	return loader.LoadImages(ctx, r.Images...)
 }
 
@@ -124,9 +124,9 @@ func (r *run) setUp(ctx context.Context, record func(context.Context, Check) err
 }
 
 func (s *site) describe(diagnosis *diagnose.Result) string {
-	text := "no fault in " + report.Count(diagnosis.Hooks, "hook") + " on " + report.Count(diagnosis.Backends, "backend")
+	text := "no fault in " + prose.Count(diagnosis.Hooks, "hook") + " on " + prose.Count(diagnosis.Backends, "backend")
 	if len(s.stored) > 0 {
-		text += "; " + report.Count(len(s.stored), "object") + " intact in every served version"
+		text += "; " + prose.Count(len(s.stored), "object") + " intact in every served version"
 	}
 	return text
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // diagnoseTimeout bounds one diagnosis, since Gomega gives matchers no context.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -72,4 +73,12 @@ func Issuer(cert *x509.Certificate) string {
 		return "itself"
 	}
 	return cmp.Or(cert.Issuer.String(), "a CA with no name")
+}
+
+// Count writes a number with its noun, as in "1 hook" and "2 hooks".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

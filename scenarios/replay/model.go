@@ -10,10 +10,10 @@ import (
 	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // These keep a replay within what one small node runs.
@@ -157,7 +157,7 @@ func (m *model) dropCrowd() {
 	for _, b := range healthy {
 		m.forget(b)
 	}
-	m.gap("%s of other namespaces are left out", report.Count(len(healthy), "healthy backend"))
+	m.gap("%s of other namespaces are left out", prose.Count(len(healthy), "healthy backend"))
 }
 
 func (m *model) checkSize() error {

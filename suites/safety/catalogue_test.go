@@ -23,9 +23,9 @@ import (
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/repair"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/harness"
+	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 

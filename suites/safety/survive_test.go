@@ -16,7 +16,7 @@ import (
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/repair"
-	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // mishap is what can happen to a write.

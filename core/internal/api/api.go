@@ -1,4 +1,4 @@
-// Package api is the small client that a diagnosis reads and probes through. It
+// Package api is the one client through which core reads, probes and writes. It
 // needs no discovery, which a dead APIService breaks.
 package api
 
@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/dynamic"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -50,14 +51,23 @@ var codecs = func() serializer.CodecFactory {
 
 // Client talks to one API server.
 type Client struct {
+	// Interface reads and writes whole objects of any kind.
+	dynamic.Interface
+	// Config is for the connections that are not plain requests.
+	Config *rest.Config
+
 	rest      *rest.RESTClient
 	transport http.RoundTripper
 	versions  pace.Memo[string, []string]
 	resources pace.Memo[schema.GroupVersion, []metav1.APIResource]
 }
 
-// New returns a Client that sends its requests through client.
-func New(config *rest.Config, client *http.Client) (*Client, error) {
+// New returns a Client for the cluster of config.
+func New(config *rest.Config) (*Client, error) {
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
 	config = rest.CopyConfig(config)
 	// Callers pace themselves; a token bucket would only add waiting.
 	config.QPS, config.RateLimiter = -1, nil
@@ -67,11 +77,14 @@ func New(config *rest.Config, client *http.Client) (*Client, error) {
 		AcceptContentTypes:   runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON,
 		NegotiatedSerializer: codecs.WithoutConversion(),
 	}
-	restClient, err := rest.UnversionedRESTClientForConfigAndClient(config, client)
+	c := &Client{Config: config, transport: cmp.Or(client.Transport, http.DefaultTransport)}
+	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client); err == nil {
+		c.Interface, err = dynamic.NewForConfigAndClient(config, client)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("make a client for %s: %w", config.Host, err)
 	}
-	return &Client{rest: restClient, transport: cmp.Or(client.Transport, http.DefaultTransport)}, nil
+	return c, nil
 }
 
 // Query selects objects.

@@ -15,7 +15,7 @@ import (
 func TestWhatCannotBeANameIsAbsent(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) }))
 	defer server.Close()
-	client, err := api.New(&rest.Config{Host: server.URL}, server.Client())
+	client, err := api.New(&rest.Config{Host: server.URL})
 	if err != nil {
 		t.Fatal(err)
 	}

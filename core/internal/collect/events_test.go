@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
@@ -48,10 +49,11 @@ func TestComplaintOfAContainerThatTheKubeletIsRestarting(t *testing.T) {
 			})
 			server := httptest.NewServer(routes)
 			defer server.Close()
-			reader, err := NewReader(&rest.Config{Host: server.URL}, server.Client())
+			client, err := api.New(&rest.Config{Host: server.URL})
 			if err != nil {
 				t.Fatal(err)
 			}
+			reader := NewReader(client)
 			pod := &snapshot.Pod{Meta: snapshot.Meta{Namespace: "shop", Name: "gate"}, Statuses: []snapshot.ContainerStatus{{Name: "main", ExitCode: new(int32(1))}}}
 
 			reader.readNotices(t.Context(), []*snapshot.Pod{pod})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"path"
 	"slices"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
@@ -44,14 +42,8 @@ type Reader struct {
 	gateways pace.Memo[schema.GroupVersionResource, []*snapshot.Use]
 }
 
-// NewReader returns a Reader for the cluster of config.
-func NewReader(config *rest.Config, client *http.Client) (*Reader, error) {
-	cluster, err := api.New(config, client)
-	if err != nil {
-		return nil, err
-	}
-	return &Reader{api: cluster, snap: NewBuilder()}, nil
-}
+// NewReader returns a Reader for one Snapshot of a cluster.
+func NewReader(client *api.Client) *Reader { return &Reader{api: client, snap: NewBuilder()} }
 
 // Read returns the cluster's hooks, each with its Service, pods and mounted
 // Secrets. Given the names of configurations, CRDs or APIServices, it reads the

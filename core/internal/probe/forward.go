@@ -125,7 +125,7 @@ func (p *Prober) open(pod *snapshot.Pod, port int32) (*tunnel, error) {
 // WebSocket tunnel that a proxy in front of the API server may insist on.
 func (p *Prober) negotiate(pod *snapshot.Pod) (httpstream.Connection, error) {
 	address := p.api.Request(http.MethodPost, api.Core("pods", pod.Namespace), pod.Name, "portforward").URL()
-	transport, upgrader, err := spdy.RoundTripperFor(p.config)
+	transport, upgrader, err := spdy.RoundTripperFor(p.api.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (p *Prober) negotiate(pod *snapshot.Pod) (httpstream.Connection, error) {
 	if strings.Contains(err.Error(), " is forbidden: ") {
 		return nil, apierrors.NewForbidden(corev1.Resource("pods/portforward"), pod.Name, err)
 	}
-	if websocket, wsErr := portforward.NewSPDYOverWebsocketDialerForStreaming(address, p.config); wsErr == nil {
+	if websocket, wsErr := portforward.NewSPDYOverWebsocketDialerForStreaming(address, p.api.Config); wsErr == nil {
 		if session, _, wsErr = websocket.Dial(portforward.PortForwardProtocolV1Name); wsErr == nil {
 			return session, nil
 		}

@@ -132,7 +132,7 @@ func TestOnlyAValidSampleProvesABadAnswer(t *testing.T) {
 		_, _ = io.WriteString(w, `{"kind":"APIResourceList","apiVersion":"v1","resources":[{"name":"widgets","kind":"Widget","verbs":["list"]}]}`)
 	}))
 	defer discovery.Close()
-	cluster, err := api.New(&rest.Config{Host: discovery.URL}, discovery.Client())
+	cluster, err := api.New(&rest.Config{Host: discovery.URL})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,11 +12,8 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"net/http"
 	"slices"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/collect"
@@ -45,21 +42,14 @@ type Prober struct {
 	// cluster.
 	ContactURLs bool
 
-	config *rest.Config
-	api    *api.Client
+	api *api.Client
 
 	calls      pace.Memo[string, struct{}]
 	namespaces pace.Memo[string, string]
 }
 
-// New returns a Prober for the cluster of config.
-func New(config *rest.Config, client *http.Client) (*Prober, error) {
-	cluster, err := api.New(config, client)
-	if err != nil {
-		return nil, err
-	}
-	return &Prober{config: config, api: cluster}, nil
-}
+// New returns a Prober for one Snapshot of a cluster.
+func New(client *api.Client) *Prober { return &Prober{api: client} }
 
 // Probe shakes hands with every endpoint of every hook, sends each hook a
 // review, and has the API server reach and call it.
@@ -86,7 +76,7 @@ func (p *Prober) Probe(ctx context.Context, snap *collect.Builder) {
 	pace.Each(width, errands, func(e *errand) {
 		callAgain(ctx, e.Backend, snap.Taken, e.called, func() {
 			// A Prober remembers its dry runs.
-			e.missed = (&Prober{config: p.config, api: p.api}).call(ctx, e.Backend)
+			e.missed = New(p.api).call(ctx, e.Backend)
 		})
 	})
 	for _, e := range errands {

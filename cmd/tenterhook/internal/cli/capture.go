@@ -12,8 +12,8 @@ import (
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/bundle"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // captureReport is the JSON document of a capture.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenterhook/tenterhook/cmd/tenterhook/internal/held"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness/existing"
 	"github.com/tenterhook/tenterhook/harness/kind"
+	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/internal/rundir"
 )
 

@@ -17,7 +17,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
-	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/internal/prose"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 // revertWatch is how long a repair must hold. Operators revert what they
@@ -92,7 +93,7 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 					return false, err
 				}
 			}
-			return asker.ask(ctx, "Apply "+report.Count(len(findings), "repair")+"?")
+			return asker.ask(ctx, "Apply "+prose.Count(len(findings), "repair")+"?")
 		}
 
 		outcome, err := core.Fix(cmd.Context(), config, options)

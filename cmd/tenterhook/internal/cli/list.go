@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/report"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 type listedScenario struct {

@@ -8,9 +8,10 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/internal/junit"
+	"github.com/tenterhook/tenterhook/internal/prose"
+	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
@@ -95,7 +96,7 @@ func keptText(t report.Text, clusters []keptCluster) string {
 	for _, cluster := range clusters {
 		holds := strings.Join(cluster.Scenarios, ", ")
 		if len(cluster.Scenarios) > 3 {
-			holds = report.Count(len(cluster.Scenarios), "scenario")
+			holds = prose.Count(len(cluster.Scenarios), "scenario")
 		}
 		out.WriteString("Kept " + t.Bold(cluster.Name) + "   " + t.Dim("Kubernetes "+cluster.Kubernetes) + "\n" +
 			t.Field("Holds", holds) + t.Verbatim("Use", exportCommand(cluster.Kubeconfig)) + t.Verbatim("Stop", t.Command("down", cluster.Name)) + "\n")

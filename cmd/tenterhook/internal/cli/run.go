@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/internal/junit"
+	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 

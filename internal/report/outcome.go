@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/repair"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // Outcome writes how each repair ended, and then what remains.
@@ -33,7 +34,7 @@ func setbacks(outcome *repair.Outcome) string {
 	var parts []string
 	counts := outcome.Unsuccessful()
 	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, Count(counts[status], "repair")+" ended as "+spelt(status))
+		parts = append(parts, prose.Count(counts[status], "repair")+" ended as "+spelt(status))
 	}
 	return strings.Join(parts, " and ")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // Result writes a whole diagnosis: the findings, what was not checked, and a
@@ -30,16 +31,16 @@ func (t Text) verdict(result *diagnose.Result, caveat string) string {
 			faults++
 		}
 	}
-	scope := " in " + Count(result.Hooks, "hook") + " on " + Count(result.Backends, "backend")
+	scope := " in " + prose.Count(result.Hooks, "hook") + " on " + prose.Count(result.Backends, "backend")
 	if result.HooksUnchecked > 0 {
-		scope = fmt.Sprintf(" in %s; %d could not be checked", Count(result.Hooks-result.HooksUnchecked, "hook"), result.HooksUnchecked)
+		scope = fmt.Sprintf(" in %s; %d could not be checked", prose.Count(result.Hooks-result.HooksUnchecked, "hook"), result.HooksUnchecked)
 	}
 	if warnings := len(result.Findings) - faults; warnings > 0 {
-		scope += ", " + Count(warnings, "warning")
+		scope += ", " + prose.Count(warnings, "warning")
 	}
 	switch {
 	case faults > 0:
-		return t.Bad("✗") + " " + Count(faults, "fault") + scope + "\n"
+		return t.Bad("✗") + " " + prose.Count(faults, "fault") + scope + "\n"
 	case caveat != "" && result.Incomplete():
 		return t.Warn("?") + " no fault found" + scope + ", but " + caveat + ", and not every check could be made\n"
 	case caveat != "":
@@ -47,7 +48,7 @@ func (t Text) verdict(result *diagnose.Result, caveat string) string {
 	case result.Incomplete():
 		return t.Warn("?") + " no fault found" + scope + ", but not every check could be made\n"
 	case result.HooksUnchecked > 0 && result.HooksUnchecked == result.Hooks:
-		return t.Warn("?") + " " + Count(result.Hooks, "hook") + " could not be checked\n"
+		return t.Warn("?") + " " + prose.Count(result.Hooks, "hook") + " could not be checked\n"
 	default:
 		return t.Good("✓") + " no fault" + scope + "\n"
 	}
@@ -120,7 +121,7 @@ func hookLines(hooks []snapshot.HookRef) []string {
 	}
 	for i, object := range lines {
 		if all := names[object]; len(all) > 1 {
-			lines[i] += " (" + Count(len(all), "webhook") + ")"
+			lines[i] += " (" + prose.Count(len(all), "webhook") + ")"
 		} else if !strings.HasSuffix(object, " "+all[0]) {
 			lines[i] += " (" + all[0] + ")"
 		}

@@ -49,7 +49,7 @@ func (t Text) followUps(change plan.Change) string {
 	if n == 0 {
 		return ""
 	}
-	line := "then " + Count(n, "write") + " to metadata.managedFields, to hand these fields back"
+	line := "then " + prose.Count(n, "write") + " to metadata.managedFields, to hand these fields back"
 	if n > 1 {
 		line += " and have the API server reload it"
 	}
@@ -110,7 +110,7 @@ func describe(object plan.Object, path plan.Path, value any) []string {
 		case hidden:
 			return []string{"(not shown)"}
 		default:
-			return []string{"(" + Count(len(data), "byte") + ", no certificate)"}
+			return []string{"(" + prose.Count(len(data), "byte") + ", no certificate)"}
 		}
 	}
 	if isText && text != "" {

@@ -18,8 +18,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/repair"
-	"github.com/tenterhook/tenterhook/core/report"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/report"
 )
 
 func TestSafe(t *testing.T) {

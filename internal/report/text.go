@@ -150,11 +150,3 @@ func (t Text) hang(first, rest, text string) string {
 	}
 	return out.String() + "\n"
 }
-
-// Count writes a number with its noun, as in "1 hook" and "2 hooks".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}

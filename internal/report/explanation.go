@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/explain"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // maxMatches bounds the account of a whole cluster's log. JSON has the rest.
@@ -29,7 +30,7 @@ func (t Text) Explanation(e *explain.Explanation) string {
 		}
 	}
 	if rest > 0 {
-		out.WriteString(t.Wrap(0, fmt.Sprintf("Not shown: %s. -o json lists up to %d backends for each symptom.", Count(rest, "more error"), symptom.MaxGroups)))
+		out.WriteString(t.Wrap(0, fmt.Sprintf("Not shown: %s. -o json lists up to %d backends for each symptom.", prose.Count(rest, "more error"), symptom.MaxGroups)))
 	}
 	if !e.Failed() {
 		return out.String() + t.Good("✓") + " no hook is failing in this text\n"
@@ -47,7 +48,7 @@ func (t Text) match(m explain.Match) string {
 		out += "   " + Safe(subject)
 	}
 	if m.Count > 1 {
-		out += "   " + t.Dim(Count(m.Count, "time"))
+		out += "   " + t.Dim(prose.Count(m.Count, "time"))
 	}
 	out += "\n\n" + t.Wrap(2, m.Meaning) + "\n" + t.Field("Error", m.Text) + t.Field("Hooks", strings.Join(abridged(m.Hooks), ", "))
 	for i, c := range m.Candidates {
