@@ -27,6 +27,11 @@ apiVersion: v1
 kind: Service
 metadata: {namespace: policy, name: webhook}
 spec: {selector: {app: webhook}, ports: [{port: 9443}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {namespace: policy, name: webhook, labels: {app: webhook}}
+spec: {containers: [{name: webhook, image: example.com/policy}]}
 `
 
 func ExampleDiagnoseFiles() {

@@ -53,6 +53,7 @@ func prune(snap *snapshot.Snapshot) {
 		omissions = append(omissions, labelsBut(&hook.Meta.Labels, installerLabels)...)
 	}
 	omissions = append(omissions, labelsBut(&snap.Installs, nil)...)
+	omissions = append(omissions, labelsBut(&snap.Resources, nil)...)
 	for name, n := range snap.Namespaces {
 		if len(n.Services)+len(n.Workloads)+len(n.Pods)+len(n.Secrets)+len(n.Certificates) == 0 {
 			omissions = append(omissions, func() func() {
@@ -266,10 +267,10 @@ func keysOf(selector *metav1.LabelSelector) []string {
 }
 
 // labelsBut offers each label that is not wanted.
-func labelsBut(labels *map[string]string, wanted sets.Set[string]) []omission {
+func labelsBut[V any](labels *map[string]V, wanted sets.Set[string]) []omission {
 	var omissions []omission
 	for _, key := range sets.List(sets.KeySet(*labels).Difference(wanted)) {
-		omissions = append(omissions, change(labels, func(all map[string]string) map[string]string {
+		omissions = append(omissions, change(labels, func(all map[string]V) map[string]V {
 			rest := maps.Clone(all)
 			delete(rest, key)
 			return rest

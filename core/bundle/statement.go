@@ -48,6 +48,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 		}
 	}
 	keep(len(snap.Hooks), "hook", "names, addresses, rules, selectors, probe results and the API server's error")
+	keep(len(snap.Resources), "API group", "the names of its custom resources, where a hook's rule matches none of them")
 	keep(services, "Service", "names, addresses, ports and selectors")
 	keep(workloads, "workload", "names, images, ports and mounted Secrets")
 	keep(pods, "pod", "names, images, ports, mounted Secrets, node, state and handshakes")

@@ -24,6 +24,9 @@ const (
 	Trust       = cause.Trust
 )
 
+// FilesOnly is the trait of a cause that only manifests can show.
+const FilesOnly = cause.FilesOnly
+
 // Causes lists every cause, family by family.
 func Causes() []Cause { return cause.All() }
 

@@ -28,6 +28,8 @@ const (
 	NetworkPolicy ID = "network-policy"
 	// UnreachableFromAPIServer: The API server cannot reach the backend.
 	UnreachableFromAPIServer ID = "unreachable-from-apiserver"
+	// RulesMatchNothing: A rule names a resource that does not exist.
+	RulesMatchNothing ID = "rules-match-nothing"
 	// SelfDeadlock: The hook blocks its own backend.
 	SelfDeadlock ID = "self-deadlock"
 	// BackendStarting: The backend is still starting.
@@ -38,6 +40,8 @@ const (
 	NotListening ID = "not-listening"
 	// SlowWebhook: The backend answers too slowly.
 	SlowWebhook ID = "slow-webhook"
+	// RegistrationInvalid: The registration would be refused.
+	RegistrationInvalid ID = "registration-invalid"
 	// PlainHTTP: The backend serves plain HTTP.
 	PlainHTTP ID = "plain-http"
 	// TLSHandshakeRefused: The backend refuses the API server's handshake.

@@ -29,10 +29,15 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 			}
 			continue
 		}
+		this := found{finding, b.Name}
+		if len(finding.Plan.Changes) == 0 {
+			all = append(all, &this)
+			continue
+		}
 		// Two Services of one workload fail together, and have one repair.
 		repair, _ := json.Marshal([]any{finding.Cause.ID, finding.Plan.Changes}) // Plain data.
-		this, twin := found{finding, b.Name}, repairs[string(repair)]
-		if twin == nil || len(finding.Plan.Changes) == 0 {
+		twin := repairs[string(repair)]
+		if twin == nil {
 			repairs[string(repair)], all = &this, append(all, &this)
 			continue
 		}

@@ -3,7 +3,6 @@ package manifest_test
 import (
 	"context"
 	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -43,11 +42,11 @@ func releases(tb testing.TB) []release {
 	nameless.DNSNames, client.ExtKeyUsage = nil, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	oldCA := issue(tb, expired(pki.Authority("old")), nil)
 
-	keeper := allow("till", secretsRule, hooksRule)
+	manages := allow("till", secretsRule, hooksRule)
 	optional := func(text string) string { return edit(text, "gate-tls}}]", "gate-tls, optional: true}}]") }
 	unmounted := func(text string) string { return edit(text, "[{name: cert, mountPath: /serving-certs}]", "[]") }
 	apiService := "---\n{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.example.com}, " +
-		"spec: {insecureSkipTLSVerify: true, service: {namespace: shop, name: gate}}}\n"
+		"spec: {group: example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: shop, name: gate}}}\n"
 	byURL := edit(configuration, "service: {namespace: shop, name: gate}", "url: 'https://hooks.example.com/'")
 	underCA := edit(managed, "selfSigned: {}", "ca: {secretName: root}")
 
@@ -55,9 +54,9 @@ func releases(tb testing.TB) []release {
 		// Who provides the certificate.
 		{"cert-manager", managed + injected(crd), ""},
 		{"a Job", minted, ""},
-		{"the program, into a mounted Secret", bare + emptySecret + keeper, ""},
-		{"the program, with no mount", unmounted(bare) + keeper, ""},
-		{"the program, with an optional mount", optional(bare) + keeper, ""},
+		{"the program, into a mounted Secret", bare + emptySecret + manages, ""},
+		{"the program, with no mount", unmounted(bare) + manages, ""},
+		{"the program, with an optional mount", optional(bare) + manages, ""},
 		{"another Deployment", bare + sibling + allow("clerk", secretsRule, hooksRule), ""},
 		{"an add-on with its parent's rights", unmounted(deployment) + gate + configuration + edit(emptySecret, "{tls.crt: '', tls.key: ''}", "{}"), ""},
 		{"the manifests", trusting(ca) + secretOf(good, good), ""},
@@ -70,8 +69,8 @@ func releases(tb testing.TB) []release {
 		{"nobody", bare, "cert-secret-missing"},
 		{"nobody, with an optional mount", optional(deployment) + gate + crd + allow("till", secretsRule), "cert-secret-missing"},
 		{"only OpenShift", openShift, "cert-secret-missing"},
-		{"only OpenShift, whatever the program may do", openShift + keeper, "cert-secret-missing"},
-		{"a program that cannot start without it", bare + keeper, "cert-secret-missing"},
+		{"only OpenShift, whatever the program may do", openShift + manages, "cert-secret-missing"},
+		{"a program that cannot start without it", bare + manages, "cert-secret-missing"},
 		{"a program of another namespace", bare + edit(sibling+allow("clerk", secretsRule, hooksRule), "{name: clerk}", "{name: clerk, namespace: yard}", "namespace: shop", "namespace: yard"), "cert-secret-missing"},
 		{"a Job with no right to", bare + job + allow("mint", hooksRule), "cert-secret-missing"},
 		{"a Job that runs on uninstall", edit(minted, "pre-install", "pre-delete"), "cert-secret-missing"},
@@ -115,7 +114,7 @@ func releases(tb testing.TB) []release {
 		// The way there.
 		{"a hard-coded namespace", managed + edit(injected(crd), "namespace: shop", "namespace: yard"), "wrong-service-ref"},
 		{"a name without its prefix", edit(managed, "{name: gate, ann", "{name: shop-gate, ann"), "wrong-service-ref"},
-		{"a name that the program may correct", edit(bare, "{name: gate, ann", "{name: shop-gate, ann") + emptySecret + keeper, "wrong-service-ref?"},
+		{"a name that the program may correct", edit(bare, "{name: gate, ann", "{name: shop-gate, ann") + emptySecret + manages, "wrong-service-ref?"},
 		{"conversion on, and no Service", deployment + edit(crd, "namespace: shop", "namespace: yard") + allow("till", basketsRule), "orphaned-registration"},
 		{"CRDs alone", crd, "orphaned-registration?"},
 		{"a port that the Service lacks", edit(managed, "port: 443", "port: 8443"), "service-port-mismatch"},
@@ -143,26 +142,7 @@ func releases(tb testing.TB) []release {
 
 func TestReleases(t *testing.T) {
 	for _, release := range releases(t) {
-		t.Run(release.name, func(t *testing.T) {
-			result, err := diagnoseText(t.Context(), release.text, manifest.Options{Namespace: "shop"})
-			if err != nil {
-				t.Fatal(err)
-			}
-			said, err := json.Marshal(result)
-			if got := verdict(result); err != nil || got != release.want {
-				t.Fatalf("got %q, want %q: %s", got, release.want, said)
-			}
-			for _, f := range result.Findings {
-				if f.Source == nil || f.Plan.Next == "" || f.Plan.Summary != "" || len(f.Plan.Changes)+len(f.Plan.Needs) > 0 || len(f.Evidence) == 0 {
-					t.Errorf("the finding does not say why, where and what to edit: %s", said)
-				}
-			}
-			for _, word := range []string{"tenterhook fix", "PRIVATE KEY", "%!"} {
-				if strings.Contains(string(said), word) {
-					t.Errorf("the result has %q: %s", word, said)
-				}
-			}
-		})
+		t.Run(release.name, func(t *testing.T) { checkRelease(t, release) })
 	}
 }
 
@@ -220,6 +200,9 @@ func TestPublishedReleases(t *testing.T) {
 func FuzzDiagnoseFiles(f *testing.F) {
 	for _, release := range releases(f) {
 		f.Add(release.text)
+	}
+	for _, answer := range answers() {
+		f.Add(answer.text)
 	}
 	for _, file := range broken {
 		if len(file.text) < 1000 {

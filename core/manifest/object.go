@@ -14,7 +14,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -28,9 +27,9 @@ type object struct {
 	kind       string
 	namespaced bool
 	source     *snapshot.Source
+	// refused holds, by the index of each hook, why OLM would not make it.
+	refused map[int][]string
 }
-
-const certManager = "cert-manager.io"
 
 // shape says how to decode a kind.
 type shape struct {
@@ -66,43 +65,15 @@ var shapes = map[schema.GroupKind]shape{
 	{Group: certManager, Kind: "Certificate"}:              {empty[certificate], true},
 	{Group: certManager, Kind: "Issuer"}:                   {empty[issuer], true},
 	{Group: certManager, Kind: "ClusterIssuer"}:            {empty[issuer], false},
+	{Group: olmGroup, Kind: csvKind}:                       {empty[clusterServiceVersion], true},
 }
 
-type certificate struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		SecretName string   `json:"secretName"`
-		DNSNames   []string `json:"dnsNames"`
-		IssuerRef  struct {
-			Group string `json:"group"`
-			Kind  string `json:"kind"`
-			Name  string `json:"name"`
-		} `json:"issuerRef"`
-	} `json:"spec"`
-}
-
-// untyped is the Certificate in the form that a Snapshot takes.
-func (c *certificate) untyped() *unstructured.Unstructured {
-	untyped := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": certManager + "/v1", "kind": "Certificate", "spec": map[string]any{"secretName": c.Spec.SecretName},
-	}}
-	untyped.SetNamespace(c.Namespace)
-	untyped.SetName(c.Name)
-	_ = unstructured.SetNestedStringSlice(untyped.Object, c.Spec.DNSNames, "spec", "dnsNames") // The spec is a map.
-	return untyped
-}
-
-type issuer struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		SelfSigned *struct{} `json:"selfSigned"`
-	} `json:"spec"`
-}
-
-// promise is an object that stands for Secrets whose values are elsewhere.
-type promise struct {
+// secretSource is an object that stands for Secrets whose values are elsewhere.
+type secretSource struct {
 	metav1.ObjectMeta
 	secrets []string
+	// owner is who makes them, if not the object itself.
+	owner *snapshot.Owner
 }
 
 // collector gathers the objects of documents.
@@ -110,6 +81,8 @@ type collector struct {
 	objects []object
 	// seen counts all Kubernetes objects, of any kind.
 	seen int
+	// unread holds, by kind, the names of the objects that install others.
+	unread map[string][]string
 	// each, if set, is given every object in place of the decoding.
 	each func(*document, *yaml.Node, metav1.TypeMeta) error
 }
@@ -140,6 +113,9 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 	if c.each != nil {
 		return c.each(d, node, implied)
 	}
+	if installs(implied.GroupVersionKind().GroupKind(), node) {
+		c.unread[implied.Kind] = append(c.unread[implied.Kind], cmp.Or(textOf(find(node, "metadata", "name")), d.file))
+	}
 	decoded, namespaced, err := d.object(implied.GroupVersionKind(), node)
 	if decoded == nil || err != nil {
 		return err
@@ -152,7 +128,7 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 	if node.Style&yaml.FlowStyle == 0 && node.Anchor != "" && len(node.Content) > 0 {
 		line = node.Content[0].Line
 	}
-	c.objects = append(c.objects, object{decoded, implied.Kind, namespaced, &snapshot.Source{File: d.file, Line: d.before + line}})
+	c.objects = append(c.objects, object{Object: decoded, kind: implied.Kind, namespaced: namespaced, source: &snapshot.Source{File: d.file, Line: d.before + line}})
 	return nil
 }
 
@@ -161,8 +137,7 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 func checkNames(o metav1.Object, namespaced bool) string {
 	const form = " that Kubernetes would refuse; use lower-case letters, digits and -, and keep it short"
 	var faults []string
-	// Older releases of Helm render this stand-in when they are given no name.
-	switch name := strings.ReplaceAll(o.GetName(), "RELEASE-NAME", "release"); o.(type) {
+	switch name := rendered(o.GetName()); o.(type) {
 	case *corev1.Service:
 		faults = validation.IsDNS1123Label(name)
 	case *corev1.Secret:
@@ -179,6 +154,9 @@ func checkNames(o metav1.Object, namespaced bool) string {
 	return ""
 }
 
+// rendered replaces the stand-in that older releases of Helm write when they are given no name.
+func rendered(name string) string { return strings.ReplaceAll(name, "RELEASE-NAME", "release") }
+
 // transformers are the fields by which a kustomization makes its files into
 // something else.
 var transformers = []string{
@@ -188,7 +166,7 @@ var transformers = []string{
 
 // checkWhole refuses a document that would be misread as it stands.
 func (d *document) checkWhole(node *yaml.Node, top map[string]*yaml.Node, meta metav1.TypeMeta) error {
-	if strings.HasPrefix(meta.APIVersion, "kustomize.config.k8s.io/") || strings.HasPrefix(strings.ToLower(path.Base(d.file)), "kustomization.") {
+	if strings.HasPrefix(meta.APIVersion, kustomize+"/") || strings.HasPrefix(strings.ToLower(path.Base(d.file)), "kustomization.") {
 		if i := slices.IndexFunc(transformers, func(key string) bool { return top[key] != nil }); i >= 0 {
 			return d.fault(top[transformers[i]].Line,
 				"this kustomization changes the files around it; render it first: kubectl kustomize DIR | tenterhook diagnose -f -")
@@ -238,23 +216,27 @@ func (d *document) object(gvk schema.GroupVersionKind, node *yaml.Node) (_ metav
 	shape, known := shapes[gvk.GroupKind()]
 	switch encrypted := gvk.Kind == "Secret" && find(node, "sops") != nil; {
 	case encrypted || !known && secretKinds.MatchString(gvk.Kind) && find(node, "metadata", "name") != nil:
-		return promiseOf(node), true, nil
+		return secretSourceOf(node), true, nil
 	case !known:
-		runner, err := d.runner(gvk, node)
-		return runner, true, err
+		workload, err := d.workload(gvk, node)
+		return workload, true, err
 	}
 	decoded := shape.empty()
 	err := d.decode(gvk.Kind, node, decoded)
 	if err == nil && gvk.Version == "v1beta1" {
 		err = d.upgrade(gvk.Kind, node, decoded)
 	}
+	// Operator SDK writes this where OLM will put the namespace.
+	if gvk.Kind == csvKind && decoded.GetNamespace() == "placeholder" {
+		decoded.SetNamespace("")
+	}
 	return decoded, shape.namespaced, err
 }
 
-// promiseOf takes a custom resource to make a Secret of its own name, or of one
+// secretSourceOf takes a custom resource to make a Secret of its own name, or of one
 // in the fields where such resources usually say.
-func promiseOf(node *yaml.Node) *promise {
-	p := &promise{ObjectMeta: metav1.ObjectMeta{Name: textOf(find(node, "metadata", "name")), Namespace: textOf(find(node, "metadata", "namespace"))}}
+func secretSourceOf(node *yaml.Node) *secretSource {
+	p := &secretSource{ObjectMeta: metav1.ObjectMeta{Name: textOf(find(node, "metadata", "name")), Namespace: textOf(find(node, "metadata", "namespace"))}}
 	p.secrets = []string{p.Name}
 	for _, field := range []string{"secretName", "secretRef.name", "target.name", "destination.name", "template.metadata.name"} {
 		if name := textOf(find(node, strings.Split("spec."+field, ".")...)); name != "" {

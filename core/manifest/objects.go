@@ -14,7 +14,7 @@ import (
 func Objects(ctx context.Context, files []File) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	c := collector{each: func(d *document, node *yaml.Node, meta metav1.TypeMeta) error {
-		if find(node, "metadata") == nil || meta.GroupVersionKind().Group == "kustomize.config.k8s.io" {
+		if find(node, "metadata") == nil || meta.GroupVersionKind().Group == kustomize {
 			return nil // Tools describe their settings with a kind, too.
 		}
 		e := encoder{document: d, kind: meta.Kind, whole: true}

@@ -7,14 +7,9 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
@@ -39,7 +34,8 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("%q is not the name of a namespace", options.Namespace)
 	}
-	objects, err := new(collector).collect(ctx, files)
+	c := collector{unread: map[string][]string{}}
+	objects, err := c.collect(ctx, files)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +44,12 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	if namespace == "" {
 		namespace = guessNamespace(objects, snap)
 	}
-	objects = place(objects, namespace)
-	assemble(snap, objects)
+	// What OLM makes replaces the bundle's objects of the same name.
+	objects = place(expandOLM(place(objects, namespace)), namespace)
+	noteUnread(snap, c.unread)
 	// A release that asks for cert-manager is taken to be installed beside it.
 	snap.Platform = snapshot.Platform{CertManager: true, OpenShift: options.OpenShift}
+	assemble(snap, objects)
 	snap.Narrow(options.Hooks, func(name string) bool {
 		return slices.ContainsFunc(objects, func(o object) bool {
 			return o.GetName() == name && slices.Contains(snapshot.HookKinds, snapshot.HookKind(o.kind))
@@ -101,12 +99,12 @@ func (c *collector) collect(ctx context.Context, files []File) ([]object, error)
 // them.
 func guessNamespace(objects []object, snap *collect.Builder) string {
 	registered := collect.NewBuilder()
-	homeless := map[string]bool{}
+	unplaced := map[string]bool{}
 	for _, o := range objects {
 		if !o.namespaced {
 			registered.Add(o.Object, nil)
 		} else if o.kind == "Service" && o.GetNamespace() == "" {
-			homeless[o.GetName()] = true
+			unplaced[o.GetName()] = true
 		}
 	}
 	guess, best := metav1.NamespaceDefault, 0
@@ -118,7 +116,7 @@ func guessNamespace(objects []object, snap *collect.Builder) string {
 		if hook.CRD == nil {
 			weight++
 		}
-		if homeless[hook.Service.Name] {
+		if unplaced[hook.Service.Name] {
 			weight += 2
 		}
 		if weight > best {
@@ -147,63 +145,4 @@ func place(objects []object, namespace string) []object {
 		last[identity(o)] = o.Object
 	}
 	return slices.DeleteFunc(objects, func(o object) bool { return last[identity(o)] != o.Object })
-}
-
-func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
-
-func assemble(snap *collect.Builder, objects []object) {
-	release := &snapshot.Release{
-		Grants: map[string][]snapshot.Grant{}, Promised: map[string]bool{}, SelfSigned: map[string]bool{}, Hosts: map[string][]string{},
-	}
-	rbac := authority{roles: map[string]*rbacv1.ClusterRole{}, accounts: map[string]bool{}}
-	issuers := map[string]*issuer{}
-	var certificates []*certificate
-	for _, each := range objects {
-		switch o := each.Object.(type) {
-		case *rbacv1.ClusterRole:
-			rbac.roles[keyOf(o)] = o
-		case *rbacv1.RoleBinding:
-			rbac.bindings = append(rbac.bindings, o)
-		case *corev1.ServiceAccount:
-			rbac.accounts[keyOf(o)] = true
-		case *issuer:
-			issuers[keyOf(o)] = o
-		case *certificate:
-			certificates = append(certificates, o)
-			snap.Add(o.untyped(), each.source)
-		case *promise:
-			for _, name := range o.secrets {
-				release.Promised[o.Namespace+"/"+name] = true
-			}
-		case *runner:
-			kind, pod := strings.TrimPrefix(each.kind, "Cron"), &o.Spec.Template.Spec
-			pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
-			snap.AddRunner(kind, o, ptr.Deref(o.Spec.Replicas, 1), &o.Spec.Template, o.secrets(kind), each.source)
-			if kind == job {
-				release.Hosts[keyOf(o)] = o.hosts()
-			}
-		case *corev1.Service:
-			// The controller adds these labels, so no template has them.
-			delete(o.Spec.Selector, appsv1.StatefulSetPodNameLabel)
-			delete(o.Spec.Selector, appsv1.PodIndexLabel)
-			snap.Add(o, each.source)
-		default:
-			snap.Add(o, each.source)
-		}
-	}
-	for _, c := range certificates {
-		ref, namespace := c.Spec.IssuerRef, c.Namespace
-		if ref.Kind == "ClusterIssuer" {
-			namespace = ""
-		}
-		switch found := issuers[namespace+"/"+ref.Name]; {
-		case cmp.Or(ref.Group, certManager) != certManager:
-		case found != nil:
-			release.SelfSigned[keyOf(c)] = found.Spec.SelfSigned != nil
-		case namespace != "":
-			snap.Namespace(namespace).Certificate(c.Name).NotReady = "its Issuer " + ref.Name + " is not in the manifests"
-		}
-	}
-	snap.Complete(release)
-	rbac.confer(release)
 }

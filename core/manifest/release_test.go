@@ -47,6 +47,8 @@ metadata: {name: shop-rules, annotations: {hook: x}}
 webhooks:
 - name: baskets.example.com
   clientConfig: {service: {namespace: shop, name: gate}, caBundle: ""}
+  sideEffects: None
+  admissionReviewVersions: [v1]
   rules: [{apiGroups: [example.com], apiVersions: [v1], operations: [CREATE], resources: [baskets]}]
 `
 	bare = deployment + gate + configuration + "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: till}}\n"
@@ -57,9 +59,9 @@ kind: CustomResourceDefinition
 metadata: {name: baskets.shop.example.com, annotations: {hook: x}}
 spec:
   group: example.com
-  names: {kind: Basket}
+  names: {kind: Basket, plural: baskets}
   versions: [{name: v1}, {name: v2}]
-  conversion: {strategy: Webhook, webhook: {clientConfig: {service: {name: gate, namespace: shop}}}}
+  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: gate, namespace: shop}}}}
 `
 	issued = `---
 apiVersion: cert-manager.io/v1

@@ -9,11 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
-// authority is a release's RBAC. Its maps are keyed by NAMESPACE/NAME, with no
+// roles is a release's RBAC. Its maps are keyed by NAMESPACE/NAME, with no
 // namespace for what is cluster-wide.
-type authority struct {
+type roles struct {
 	roles    map[string]*rbacv1.ClusterRole
 	accounts map[string]bool
 	bindings []*rbacv1.RoleBinding
@@ -34,18 +35,18 @@ var (
 )
 
 // rules returns those of a role, and whether the role is known.
-func (a *authority) rules(key string) ([]rbacv1.PolicyRule, bool) {
-	role := a.roles[key]
+func (r *roles) rules(key string) ([]rbacv1.PolicyRule, bool) {
+	role := r.roles[key]
 	if role == nil {
 		rules, known := builtInRoles[key]
 		return rules, known || strings.HasPrefix(key, "/system:")
 	}
 	if aggregation := role.AggregationRule; aggregation != nil {
 		role.AggregationRule = nil // It is resolved once, which also ends a cycle.
-		for otherKey, other := range a.roles {
+		for otherKey, other := range r.roles {
 			selects := func(selector metav1.LabelSelector) bool { return snapshot.Matches(&selector, other.Labels) }
 			if other != role && other.Namespace == "" && slices.ContainsFunc(aggregation.ClusterRoleSelectors, selects) {
-				rules, _ := a.rules(otherKey)
+				rules, _ := r.rules(otherKey)
 				role.Rules = append(role.Rules, rules[:min(len(rules), max(0, maxRules-len(role.Rules)))]...)
 			}
 		}
@@ -56,17 +57,17 @@ func (a *authority) rules(key string) ([]rbacv1.PolicyRule, bool) {
 // maxRules keeps roles that aggregate each other from doubling without end.
 const maxRules = 10_000
 
-// confer works out what each workload may do. Its Rights stay nil when some of
+// grant works out what each workload may do. Its Rights stay nil when some of
 // them must come from outside the manifests.
-func (a *authority) confer(release *snapshot.Release) {
+func (r *roles) grant(workloads []*snapshot.Workload) {
 	// Both are keyed by the name of a user or a group.
 	grants, doubtful := map[string][]snapshot.Grant{}, map[string]bool{}
-	for _, binding := range a.bindings {
+	for _, binding := range r.bindings {
 		key := "/" + binding.RoleRef.Name
 		if binding.RoleRef.Kind == "Role" {
 			key = binding.Namespace + key
 		}
-		rules, known := a.rules(key)
+		rules, known := r.rules(key)
 		for _, subject := range binding.Subjects {
 			name := subject.Name
 			if subject.Kind == rbacv1.ServiceAccountKind {
@@ -76,39 +77,21 @@ func (a *authority) confer(release *snapshot.Release) {
 			doubtful[name] = doubtful[name] || !known
 		}
 	}
-	for _, w := range release.Workloads {
+	done := map[string]*snapshot.Workload{}
+	for _, w := range workloads {
 		account := w.Template.ServiceAccount
-		user, key := userOf(w.Namespace, account), w.Namespace+"/"+account
-		if _, done := release.Grants[key]; !done {
-			release.Grants[key] = slices.Concat(grants[user], grants["system:serviceaccounts:"+w.Namespace], grants["system:serviceaccounts"])
+		user := userOf(w.Namespace, account)
+		if same := done[user]; same != nil {
+			w.Grants, w.Rights = same.Grants, same.Rights
+			continue
 		}
-		if !doubtful[user] && (account == "default" || a.accounts[key] || len(grants[user]) > 0) {
-			w.Rights = rightsOf(release.Grants[key])
+		done[user], w.Grants = w, slices.Concat(grants[user], grants["system:serviceaccounts:"+w.Namespace], grants["system:serviceaccounts"])
+		if !doubtful[user] && (account == "default" || r.accounts[w.Namespace+"/"+account] || len(grants[user]) > 0) {
+			w.Rights = backend.RightsOf(w.Grants, w.Namespace)
 		}
 	}
 }
 
 func userOf(namespace, account string) string {
 	return "system:serviceaccount:" + namespace + ":" + account
-}
-
-// rightsOf says whether grants reach any Secret and any registration at all.
-func rightsOf(grants []snapshot.Grant) *snapshot.Rights {
-	anyOf := func(values []string, wanted ...string) bool {
-		return slices.ContainsFunc(values, func(value string) bool { return value == rbacv1.VerbAll || slices.Contains(wanted, value) })
-	}
-	var registrations []string
-	for _, kind := range snapshot.HookKinds {
-		registrations = append(registrations, kind.Resource().Resource)
-	}
-	var rights snapshot.Rights
-	for _, grant := range grants {
-		for _, rule := range grant.Rules {
-			if anyOf(rule.Verbs, "create", "update", "patch") {
-				rights.Secrets = rights.Secrets || anyOf(rule.Resources, "secrets")
-				rights.Registrations = rights.Registrations || grant.Namespace == "" && anyOf(rule.Resources, registrations...)
-			}
-		}
-	}
-	return &rights
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"crypto"
+	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
@@ -59,6 +60,14 @@ func (c Certificates) Contains(cert *x509.Certificate) bool {
 	return slices.ContainsFunc(c, cert.Equal)
 }
 
+// Expect stands for a certificate that is yet to be issued, of which only the names are known.
+func Expect(hosts []string) Certificates {
+	return Certificates{{DNSNames: hosts, NotAfter: time.Unix(1<<40, 0), PublicKey: make(ed25519.PublicKey, ed25519.PublicKeySize)}}
+}
+
+// Expected reports whether [Expect] made the chain.
+func (c Certificates) Expected() bool { return len(c) > 0 && c[0].Raw == nil }
+
 // Pool returns the certificates as roots or intermediates for a verification.
 func (c Certificates) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
@@ -101,6 +110,10 @@ type Secret struct {
 	Entries   []Entry           `json:"entries,omitempty"`
 	Owner     *Owner            `json:"owner,omitempty"`
 	Managers
+	// RefusesInjection marks a Secret whose CA a hook asks for, and that lacks [AllowInjection].
+	RefusesInjection bool `json:"refusesInjection,omitempty"`
+	// Expected marks a Secret of the manifests as its Owner will fill it.
+	Expected bool `json:"-"`
 }
 
 // Entry describes one value of a Secret.
@@ -159,4 +172,8 @@ type Certificate struct {
 	// Renewal is when cert-manager means to issue it again.
 	Renewal time.Time `json:"renewal,omitzero"`
 	Owner   *Owner    `json:"owner,omitempty"`
+
+	// SelfSigned and CASecret say who signs it, where the manifests have its issuer.
+	SelfSigned bool   `json:"-"`
+	CASecret   string `json:"-"`
 }

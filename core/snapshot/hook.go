@@ -75,6 +75,8 @@ type Hook struct {
 	API       *API       `json:"api,omitempty"`
 
 	Probes HookProbes `json:"probes,omitzero"`
+	// Invalid lists the reasons for which a hook of the manifests would be refused.
+	Invalid []string `json:"-"`
 }
 
 // ServiceRef names a port of a Service.
@@ -83,6 +85,9 @@ type ServiceRef struct {
 	Name      string `json:"name"`
 	Port      int32  `json:"port"`
 }
+
+// APIServer is the Service that every cluster has. The API server trusts itself there.
+var APIServer = ServiceRef{Namespace: metav1.NamespaceDefault, Name: "kubernetes", Port: 443}
 
 // Host is the name for which the API server verifies the Service's certificate.
 func (r ServiceRef) Host() string { return r.Name + "." + r.Namespace + ".svc" }

@@ -127,6 +127,14 @@ func (n *Namespace) Secret(name string) *Secret { return lists.LookUp(n.Secrets,
 // Certificate returns the cert-manager Certificate of a name, or nil.
 func (n *Namespace) Certificate(name string) *Certificate { return lists.LookUp(n.Certificates, name) }
 
+// CertificateFor returns the cert-manager Certificate that fills a Secret, or nil.
+func (n *Namespace) CertificateFor(secret string) *Certificate {
+	if i := slices.IndexFunc(n.Certificates, func(c *Certificate) bool { return c.Secret == secret }); i >= 0 {
+		return n.Certificates[i]
+	}
+	return nil
+}
+
 // Workload returns the workload of a kind and a name, or nil.
 func (n *Namespace) Workload(kind, name string) *Workload {
 	return lists.LookUp(n.Workloads, kind+"/"+name)

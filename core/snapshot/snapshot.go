@@ -33,8 +33,12 @@ type Snapshot struct {
 	Installs map[string]string `json:"installs,omitempty"`
 	// NotFound lists the objects that were asked for by name and do not exist.
 	NotFound []string `json:"notFound,omitempty"`
-	// Release is set for manifests, which are judged by what they will become.
-	Release *Release `json:"-"`
+	// Resources lists, for each API group that CRDs define and a hook's rules name, all
+	// of its resources in order.
+	Resources map[string][]string `json:"resources,omitempty"`
+	// InFiles marks manifests, which are judged by what they will become: they have the
+	// pods and the certificates that controllers will make of them.
+	InFiles bool `json:"-"`
 }
 
 // Platform lists the certificate providers that a cluster has.
@@ -66,6 +70,7 @@ type Source struct {
 const (
 	InjectFromCertificate = "cert-manager.io/inject-ca-from"
 	InjectFromSecret      = "cert-manager.io/inject-ca-from-secret"
+	AllowInjection        = "cert-manager.io/allow-direct-injection"
 	InjectAPIServerCA     = "cert-manager.io/inject-apiserver-ca"
 	OpenShiftInject       = "service.beta.openshift.io/inject-cabundle"
 	OpenShiftInjectAlpha  = "service.alpha.openshift.io/inject-cabundle"

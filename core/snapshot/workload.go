@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -31,6 +32,18 @@ type Workload struct {
 	Owner   *Owner  `json:"owner,omitempty"`
 	// Rights is nil when they could not be reviewed.
 	Rights *Rights `json:"rights,omitempty"`
+
+	// Grants are the roles that the manifests bind to its service account.
+	Grants []Grant `json:"-"`
+	// Hosts are the names that a Job of the manifests is to make a certificate for.
+	Hosts []string `json:"-"`
+}
+
+// Grant is the rules of one bound role.
+type Grant struct {
+	// Namespace is empty for a ClusterRoleBinding.
+	Namespace string
+	Rules     []rbacv1.PolicyRule
 }
 
 // Rollout is how a workload replaces its pods when their template changes.

@@ -20,7 +20,7 @@ type Backend struct {
 	Hooks []*snapshot.Hook
 	// Ref is nil for a backend outside the cluster.
 	Ref *snapshot.ServiceRef
-	// Namespace is never nil. Of a release, it has only what is linked to the Service.
+	// Namespace is never nil. In the Facts, a crowded one has only what is linked to the Service.
 	Namespace *snapshot.Namespace
 	// Service is nil when it is outside the cluster or could not be read.
 	Service *snapshot.Service
@@ -28,16 +28,12 @@ type Backend struct {
 	Pods []*snapshot.Pod
 
 	Snapshot *snapshot.Snapshot
-	// Release is nil for a cluster.
-	Release *Release
+	index    *index
 }
 
 // All groups the hooks that were asked about, in a fixed order.
 func All(snap *snapshot.Snapshot) []*Backend {
-	nowhere := Backend{Snapshot: snap, Namespace: &snapshot.Namespace{}}
-	if snap.Release != nil {
-		nowhere.Release = &Release{snap.Release, indexOf(snap.Namespaces, snap.Release.Workloads)}
-	}
+	nowhere := Backend{Snapshot: snap, Namespace: &snapshot.Namespace{}, index: indexOf(snap)}
 	type address struct {
 		service snapshot.ServiceRef
 		url     string
@@ -71,11 +67,13 @@ func absent(snap *snapshot.Snapshot, ref snapshot.ServiceRef) bool {
 
 // At returns what is behind a port of another Service, with no hooks.
 func (b *Backend) At(ref snapshot.ServiceRef) *Backend {
-	there := &Backend{Name: ref.String(), Host: ref.Host(), Ref: &ref, Namespace: b.Snapshot.Namespace(ref.Namespace), Snapshot: b.Snapshot, Release: b.Release}
-	if there.Service = there.Namespace.Service(ref.Name); there.Service != nil {
-		if b.Release != nil {
-			there.Namespace = b.Release.around(there.Namespace, there.Service)
-		}
+	there := &Backend{Name: ref.String(), Host: ref.Host(), Ref: &ref, Namespace: b.Snapshot.Namespace(ref.Namespace), Snapshot: b.Snapshot, index: b.index}
+	there.Service = there.Namespace.Service(ref.Name)
+	switch crowd := b.index.crowds[ref.Namespace]; {
+	case there.Service == nil:
+	case crowd != nil:
+		there.Pods = crowd.selected(there.Service)
+	default:
 		there.Pods = there.Namespace.Selected(there.Service)
 	}
 	return there
@@ -123,14 +121,19 @@ type Suspect struct {
 
 // OtherServices lists the other Services that may be the one that the hooks mean.
 func (b *Backend) OtherServices() []*snapshot.Service {
-	var services []*snapshot.Service
-	for _, namespace := range b.Snapshot.Namespaces {
-		services = append(services, lists.Filter(namespace.Services, b.Resembles)...)
+	index, most, services := b.index.services(), crowded, b.Namesakes()
+	if b.index.crowds[b.Ref.Namespace] != nil {
+		most, services = nearby, append(services, first(b.RenamedServices(b.Ref.Namespace), nearby)...)
 	}
+	services = append(services, first(b.ServicesIn(b.Ref.Namespace, false), most)...)
+	for _, release := range lists.Set(lists.Map(b.Hooks, func(h *snapshot.Hook) string { return h.Meta.Release() })) {
+		services = slices.Concat(services, first(index.get(byRelease, "false", release), most), first(index.get(byRelease, "true", release), most))
+	}
+	services = lists.Filter(services, b.Resembles)
 	slices.SortFunc(services, func(a, b *snapshot.Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return services
+	return slices.Compact(services)
 }
 
 // Resembles reports whether a Service belongs to the same product as the hooks:
@@ -143,7 +146,7 @@ func (b *Backend) Resembles(service *snapshot.Service) bool {
 	release := service.Release()
 	return service.Name == b.Ref.Name ||
 		release != "" && slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Release() == release }) ||
-		b.Service.Absent && service.Namespace == b.Ref.Namespace && len(b.Snapshot.HooksOf(service)) == 0
+		b.Service.Absent && service.Namespace == b.Ref.Namespace && len(b.HooksOf(service)) == 0
 }
 
 // CompareHooks orders hooks by kind and name.

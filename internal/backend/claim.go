@@ -23,8 +23,13 @@ func (f *Facts) Claim(w *snapshot.Workload) int {
 	if slices.ContainsFunc(pods, f.AnswersToName) {
 		return ServesCert + affinity
 	}
+	// Manifests often hold no certificate, and then any likeness has to do.
+	weak := 0
+	if f.Snapshot.InFiles {
+		weak = affinity
+	}
 	if f.ServesAnother(w) {
-		return 0
+		return weak
 	}
 	for _, pod := range pods {
 		if slices.ContainsFunc(pod.Handshakes, func(h snapshot.Handshake) bool { return len(h.Chain) > 0 && f.ForHost(h.Chain[0]) }) {
@@ -46,7 +51,7 @@ func (f *Facts) Claim(w *snapshot.Workload) int {
 	if w.Name == f.Service.Name || forTLS && w.Template.Has(target) {
 		return FitsService + affinity
 	}
-	return 0
+	return weak
 }
 
 // mayServe tells a workload that would serve the certificate in a Secret from one that
@@ -71,7 +76,7 @@ func (f *Facts) speaksAgainst(w *snapshot.Workload, certs snapshot.Certificates)
 // behind this one.
 func (f *Facts) ServesAnother(w *snapshot.Workload) bool {
 	return !slices.Contains(f.Workloads, w) && slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool {
-		return s != f.Service && s.Selects(w.PodLabels) && len(f.Snapshot.HooksOf(s)) > 0
+		return s != f.Service && s.Selects(w.PodLabels) && len(f.HooksOf(s)) > 0
 	})
 }
 

@@ -36,15 +36,19 @@ type Facts struct {
 	// else the served one. Origin says which.
 	Chain  snapshot.Certificates
 	Origin string
+	// ChainCertainty is how sure it is that Chain is what the API server will meet.
+	ChainCertainty Certainty
 	// Distrusting are the hooks whose caBundle does not verify Chain.
 	Distrusting []*snapshot.Hook
 	// Working says that the backend serves well for now, so that a fault of its
 	// Secret will show only when a pod is replaced.
 	Working bool
+
+	// writer is the workload of the manifests that will write the Secret, if any.
+	writer Provider
 }
 
-// Of gathers the facts about a backend. For manifests, whose certificate may be yet
-// to come, it leaves [Facts.ChooseChain] to the caller.
+// Of gathers the facts about a backend.
 func Of(b *Backend) *Facts {
 	f := &Facts{Backend: b, FailedCall: FailedCall(b.Hooks)}
 	if f.FailedCall != nil {
@@ -52,6 +56,10 @@ func Of(b *Backend) *Facts {
 		f.CallError.Symptom = f.FailedCall.Symptom
 	}
 	if f.Service != nil {
+		if crowd := b.index.crowds[b.Namespace.Name]; crowd != nil {
+			f.Backend = new(*b)
+			f.Namespace = crowd.around(f)
+		}
 		f.Workloads = f.Namespace.Behind(f.Service)
 		for _, pod := range f.Pods {
 			if workload := f.Namespace.WorkloadOf(pod); workload != nil && !slices.Contains(f.Workloads, workload) {
@@ -72,9 +80,7 @@ func Of(b *Backend) *Facts {
 	if direct := f.Hooks[0].Probes.Direct; direct != nil {
 		f.Answers = append(f.Answers, Answer{Handshake: direct})
 	}
-	if b.Release == nil {
-		f.ChooseChain()
-	}
+	f.chooseChain()
 	return f
 }
 
@@ -101,8 +107,8 @@ func (f *Facts) BeyondPortForward() bool {
 	})
 }
 
-// ChooseChain finds the served certificate, its Secret, and which of the two to judge.
-func (f *Facts) ChooseChain() {
+// chooseChain finds the served certificate, its Secret, and which of the two to judge.
+func (f *Facts) chooseChain() {
 	for _, a := range f.Answers {
 		if len(a.Chain) > 0 && (f.Served == nil || f.Verifies(f.Served) && !f.Verifies(a.Chain)) {
 			f.Served, f.Origin = a.Chain, "the certificate that "+a.Who()+" serves"
@@ -111,14 +117,18 @@ func (f *Facts) ChooseChain() {
 	}
 	f.Working = f.Served != nil && f.Verifies(f.Served) ||
 		len(f.Answers) == 0 && len(f.Endpoints) > 0 && f.FailedCall == nil
-	f.Chain, f.Secret = f.Served, f.findSecret()
+	f.Chain, f.ChainCertainty, f.Secret = f.Served, Proven, f.findSecret()
 
 	if f.Secret != nil && len(f.Secret.Chain) > 0 {
 		stored := f.Secret.Chain
 		// Beside a certificate that works, one for other names has another use.
-		if f.Served == nil && f.Secret.Certain || f.ForHost(stored[0]) || f.Secret.Holds(f.Served) {
+		if f.Served == nil && f.Secret.Certainty == Proven || f.ForHost(stored[0]) || f.Secret.Holds(f.Served) {
 			f.Chain, f.Origin = stored, "the certificate in Secret "+f.Secret.Name
 		}
+	}
+	if f.Snapshot.InFiles {
+		f.foreseeChain()
+		return
 	}
 	if f.Served == nil {
 		// With no handshake, a Secret's fault is taken to be the pods' too.
@@ -126,6 +136,30 @@ func (f *Facts) ChooseChain() {
 	}
 	if f.Chain != nil {
 		f.Distrusting = lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return !f.Trusts(h, f.Chain) })
+	}
+}
+
+// foreseeChain sets the certificate to what it will be once its provider has acted.
+func (f *Facts) foreseeChain() {
+	s := f.Secret
+	if f.Working = false; s == nil {
+		return
+	}
+	if !s.Expected && (s.Owner == nil || !s.Absent) {
+		f.writer = f.secretWriter()
+	}
+	switch job := f.Job(); {
+	case s.Expected && s.Chain != nil:
+		f.Chain, f.Origin = s.Chain, "the certificate for "+s.Owner.String()
+	case f.Chain == nil && job != nil && job.Hosts != nil:
+		f.Chain, f.Origin = snapshot.Expect(job.Hosts), "the certificate that "+job.String()+" makes"
+	case f.Chain == nil, f.writer.Certainty == Proven && len(f.Hooks[0].CABundle.Certs) == 0:
+		f.Chain = nil
+	default:
+		f.Distrusting = lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return !f.Trusts(h, f.Chain) && f.Injection(h) < Proven })
+	}
+	if f.ChainCertainty = s.Certainty; !f.Chain.Expected() && (s.Mount == nil || f.writer.Certainty > Unknown) {
+		f.ChainCertainty = Likely
 	}
 }
 

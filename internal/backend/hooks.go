@@ -9,17 +9,14 @@ import (
 
 // HooksServedBy lists the hooks that the workloads serve, bystanders included.
 func (f *Facts) HooksServedBy(workloads []*snapshot.Workload) []*snapshot.Hook {
-	if f.Snapshot.Release != nil {
-		return f.Hooks // Advice takes the place of a release's plans, so no search pays.
-	}
-	return lists.Filter(f.Snapshot.Hooks, func(h *snapshot.Hook) bool {
-		if h.Service == nil || h.Service.Namespace != f.Ref.Namespace || !h.Verified() {
-			return false
+	var hooks []*snapshot.Hook
+	for _, service := range f.Namespace.Services {
+		if service == f.Service || slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return service.Selects(w.PodLabels) }) {
+			hooks = append(hooks, lists.Filter(f.HooksOf(service), (*snapshot.Hook).Verified)...)
 		}
-		service := f.Namespace.Service(h.Service.Name)
-		return service == f.Service ||
-			service != nil && slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return service.Selects(w.PodLabels) })
-	})
+	}
+	slices.SortStableFunc(hooks, CompareHooks)
+	return hooks
 }
 
 // HooksVerifying lists the dependents that a new certificate in the serving Secret concerns. One

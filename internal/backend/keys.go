@@ -134,10 +134,10 @@ func (f *Facts) Proven(key string) bool {
 	}
 	switch {
 	case key == s.CertKey && len(entry.Certs) > 0:
-		return s.Holds(f.Served) || f.ForHost(entry.Certs[0]) || f.Served == nil && s.Certain
+		return s.Holds(f.Served) || f.ForHost(entry.Certs[0]) || f.Served == nil && s.Certainty == Proven
 	case key == s.CertKey:
 		_, complaint := f.Notice(symptom.UnreadablePEM, symptom.CertFileMissing, symptom.SecretNotFound)
-		return (entry.Empty || asked) && (s.Certain || complaint != nil || f.SelfManager() != nil)
+		return (entry.Empty || asked) && (s.Certainty == Proven || complaint != nil || f.SelfManager() != nil)
 	case key == s.KeyKey:
 		own := s.Entry(s.CertKey)
 		return f.Proven(s.CertKey) && (entry.Empty || own != nil && slices.ContainsFunc(own.Certs, entry.Unlocks) ||

@@ -32,6 +32,8 @@ type Provider struct {
 	Kind ProviderKind
 	// Name is for a sentence, as in "ExternalSecret origin".
 	Name string
+	// Certainty is how sure it is that the provider has written the Secret, or will.
+	Certainty Certainty
 }
 
 // Renews reports whether the provider is known to issue a new certificate when the
@@ -44,15 +46,17 @@ func (f *Facts) Provider() Provider {
 	switch {
 	case s == nil:
 	case f.Certificate() != nil:
-		return Provider{CertManager, "cert-manager"}
+		return Provider{CertManager, "cert-manager", Proven}
 	case f.Snapshot.Platform.OpenShift && f.OpenShiftSecret() == s.Name:
-		return Provider{OpenShift, "OpenShift"}
+		return Provider{OpenShift, "OpenShift", Proven}
 	case s.Owner != nil && s.Owner.Kind == "ClusterServiceVersion":
-		return Provider{OLM, "OLM"}
+		return Provider{OLM, "OLM", Proven}
+	case f.Snapshot.InFiles && !s.Expected && (s.Owner == nil || !s.Absent):
+		return f.writer
 	case f.SelfManager() != nil:
-		return Provider{SelfManaged, f.SelfManager().String()}
+		return Provider{SelfManaged, f.SelfManager().String(), Proven}
 	case s.Owner != nil:
-		return Provider{OtherOwner, s.Owner.String()}
+		return Provider{OtherOwner, s.Owner.String(), Proven}
 	}
 	return Provider{}
 }
@@ -80,11 +84,10 @@ func (f *Facts) OpenShiftSecret() string {
 
 // Certificate is the cert-manager Certificate that fills the serving Secret, or nil.
 func (f *Facts) Certificate() *snapshot.Certificate {
-	i := slices.IndexFunc(f.Namespace.Certificates, func(c *snapshot.Certificate) bool { return f.Secret != nil && c.Secret == f.Secret.Name })
-	if i < 0 {
+	if f.Secret == nil {
 		return nil
 	}
-	return f.Namespace.Certificates[i]
+	return f.Namespace.CertificateFor(f.Secret.Name)
 }
 
 // IssuesForHost reports whether a cert-manager Certificate is for the backend's name.
@@ -170,7 +173,7 @@ func (f *Facts) Renewal() string {
 // or OpenShift to write its caBundle.
 func AsksForInjection(hook *snapshot.Hook) bool {
 	asks := hook.Meta.Annotations
-	return cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret], asks[snapshot.InjectAPIServerCA]) != "" || AsksOpenShift(hook)
+	return cmp.Or(asks[snapshot.InjectFromCertificate], asks[snapshot.InjectFromSecret]) != "" || asks[snapshot.InjectAPIServerCA] == "true" || AsksOpenShift(hook)
 }
 
 // AsksOpenShift reports whether a hook asks OpenShift for its caBundle.
@@ -182,7 +185,7 @@ func AsksOpenShift(hook *snapshot.Hook) bool {
 // fills a Secret that nothing uses; or nil.
 func (f *Facts) StrayCertificate() *snapshot.Certificate {
 	strays := lists.Filter(f.Namespace.Certificates, func(c *snapshot.Certificate) bool {
-		return f.Secret.Absent && f.IssuesForHost(c) &&
+		return (f.Secret.Absent || f.Snapshot.InFiles && len(f.Secret.Entries) == 0) && f.IssuesForHost(c) &&
 			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return Injects(c, h) }) &&
 			!slices.ContainsFunc(f.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Template.Uses(c.Secret) })
 	})

@@ -3,17 +3,25 @@ package backend
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// Access asks whether any of the verbs is allowed on an object.
-type Access struct {
-	Verbs []string
-	schema.GroupResource
-	Namespace, Name string
-}
+// The verbs and resources that tell what a program is for.
+var (
+	Reading  = []string{"get", "list", "watch"}
+	Creating = []string{"create"}
+	Changing = []string{"update", "patch"}
+
+	Pods        = corev1.Resource("pods")
+	Secrets     = corev1.Resource("secrets")
+	Services    = corev1.Resource("services")
+	Deployments = schema.GroupResource{Group: "apps", Resource: "deployments"}
+)
 
 // Permission is how a workload is allowed something.
 type Permission int
@@ -30,21 +38,24 @@ const (
 	ByName
 )
 
-// Allows finds the most specific rule that gives a workload an access.
-func (r *Release) Allows(w *snapshot.Workload, access Access) Permission {
+// allows finds the most specific rule that grants any of the verbs on an object, or on
+// some object if the name is empty.
+func allows(grants []snapshot.Grant, verbs []string, resource schema.GroupResource, namespace, name string) Permission {
 	permission := Forbidden
-	for _, grant := range r.GrantsOf(w) {
-		if grant.Namespace != "" && grant.Namespace != access.Namespace {
+	want := []rbacv1.PolicyRule{{Verbs: verbs, APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}}}
+	for _, grant := range grants {
+		if grant.Namespace != "" && grant.Namespace != namespace {
 			continue
 		}
-		for _, rule := range grant.Rules {
-			switch {
-			case !covers(rule.Resources, access.Resource) || !covers(rule.APIGroups, access.Group),
-				!slices.ContainsFunc(access.Verbs, func(verb string) bool { return covers(rule.Verbs, verb) }):
-			case slices.Contains(rule.ResourceNames, access.Name):
-				return ByName
+		for i, rule := range grant.Rules {
+			if want[0].ResourceNames = first(rule.ResourceNames, 1); name != "" {
+				want[0].ResourceNames = []string{name}
+			}
+			switch _, refused := validation.Covers(grant.Rules[i:i+1], want); {
+			case len(refused) == len(verbs):
 			case len(rule.ResourceNames) > 0:
-			case slices.Contains(rule.Resources, access.Resource), access.Group != "" && slices.Contains(rule.APIGroups, access.Group):
+				return ByName
+			case slices.Contains(rule.Resources, resource.Resource), resource.Group != "" && slices.Contains(rule.APIGroups, resource.Group):
 				permission = ByResource
 			default:
 				permission = max(permission, ByWildcard)
@@ -54,11 +65,19 @@ func (r *Release) Allows(w *snapshot.Workload, access Access) Permission {
 	return permission
 }
 
-// GrantsOf lists the roles that are bound to a workload's service account.
-func (r *Release) GrantsOf(w *snapshot.Workload) []snapshot.Grant {
-	return r.Grants[w.Namespace+"/"+w.Template.ServiceAccount]
+// RightsOf says whether grants let a program write any Secret of its namespace, and any
+// registration.
+func RightsOf(grants []snapshot.Grant, namespace string) *snapshot.Rights {
+	writing := slices.Concat(Creating, Changing)
+	return &snapshot.Rights{
+		Secrets: allows(grants, writing, Secrets, namespace, "") > Forbidden,
+		Registrations: slices.ContainsFunc(snapshot.HookKinds, func(kind snapshot.HookKind) bool {
+			return allows(grants, writing, kind.Resource(), "", "") > Forbidden
+		}),
+	}
 }
 
-func covers(values []string, value string) bool {
-	return slices.Contains(values, value) || slices.Contains(values, "*")
+// May is a workload's permission, by the manifests, to act in the backend's namespace.
+func (f *Facts) May(w *snapshot.Workload, verbs []string, resource schema.GroupResource, name string) Permission {
+	return allows(w.Grants, verbs, resource, f.Namespace.Name, name)
 }

@@ -16,8 +16,8 @@ type ServingSecret struct {
 	*snapshot.Secret
 	// Mount is nil when the program reads the Secret through the API.
 	Mount *snapshot.Mount
-	// Certain says that more than a likely name speaks for this Secret.
-	Certain bool
+	// Certainty is Proven when more than a likely name speaks for this Secret.
+	Certainty Certainty
 
 	CertKey, KeyKey string
 	// Chain is what a pod would load. It is nil when Flaw says why not.
@@ -40,6 +40,8 @@ func (s *ServingSecret) holdsUnder(key string, chain snapshot.Certificates) bool
 // The evidence that a Secret is the serving Secret, weakest first.
 const (
 	byNothing = iota
+	byUnmountedName
+	byUnmountedPromise
 	byLikelyName
 	byUnmountedCert
 	byPurpose
@@ -58,19 +60,29 @@ func (f *Facts) findSecret() *ServingSecret {
 		return nil
 	}
 	var best *ServingSecret
-	var bestScore [3]int
+	var bestScore [4]int
 	for _, secret := range f.Namespace.Secrets {
-		candidate := f.OpenSecret(secret, spec.Mount(secret.Name))
-		score := [3]int{f.evidenceFor(candidate, spec)}
+		mount := spec.Mount(secret.Name)
+		if mount == nil && secret.Absent && f.Snapshot.InFiles {
+			continue
+		}
+		candidate := f.OpenSecret(secret, mount)
+		score := [4]int{f.evidenceFor(candidate, spec)}
 		if candidate.Mount != nil {
 			score[1] = int(candidate.Mount.Purpose)
 		}
 		if candidate.Chain == nil {
 			score[2] = 1
 		}
+		// A pod that serves several Services may have a Secret named after each.
+		if strings.HasPrefix(secret.Name, f.Ref.Name) {
+			score[3] = 1
+		}
 		if score[0] > byNothing && slices.Compare(score[:], bestScore[:]) > 0 {
 			best, bestScore = candidate, score
-			best.Certain = score[0] > byLikelyName || len(spec.Mounts) == 1 && best.Mount != nil
+			if best.Certainty = Likely; score[0] > byLikelyName || len(spec.Mounts) == 1 && best.Mount != nil {
+				best.Certainty = Proven
+			}
 		}
 	}
 	return best
@@ -101,11 +113,13 @@ func (f *Facts) evidenceFor(s *ServingSecret, spec *snapshot.PodSpec) int {
 		return byUnmountedContent
 	case s.Absent && complaint != nil && complaint.Secret == s.Name && !f.Working:
 		return byComplaint
+	case forUs && s.Expected:
+		return byUnmountedPromise
 	case forUs && (f.Served == nil || !f.Working):
 		// Beside a certificate that works, this may be a leftover or a neighbour's wildcard.
 		return byUnmountedCert
 	case f.Served == nil && s.Chain == nil && !s.Absent && f.namedForUs(s.Name, spec) && len(s.Certificates()) == 0 && !f.hasOtherUse(s):
-		return byLikelyName
+		return byUnmountedName
 	}
 	return byNothing
 }

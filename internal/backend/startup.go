@@ -97,8 +97,9 @@ func (f *Facts) Blockers(w *snapshot.Workload) []*snapshot.Hook {
 		if waiting != nil && f.Covers(h, RootCAWrite, w) || LacksAccount(w) && f.Covers(h, AccountWrite, w) {
 			return true
 		}
+		// Manifests may go into a namespace that has yet to get its root CA.
 		return h.Admission != nil && len(h.Admission.MatchConditions) == 0 &&
-			slices.ContainsFunc(WritesFor(w), func(wr Write) bool { return f.Covers(h, wr, w) })
+			(f.Snapshot.InFiles && f.Covers(h, RootCAWrite, w) || slices.ContainsFunc(WritesFor(w), func(wr Write) bool { return f.Covers(h, wr, w) }))
 	})
 }
 
@@ -113,7 +114,7 @@ func (f *Facts) Refuser(w *snapshot.Workload) *snapshot.Hook {
 		return nil
 	}
 	// Names are unique only within a configuration, so the backend's own come first.
-	for _, hook := range slices.Concat(f.Hooks, f.Snapshot.Hooks) {
+	for _, hook := range slices.Concat(f.Hooks, f.index.hooks().get(byOwnName, "", w.Blocked.Hook)) {
 		if hook.Admission != nil && hook.Name == w.Blocked.Hook {
 			return hook
 		}

@@ -49,7 +49,7 @@ func Current(cert *x509.Certificate, now time.Time) bool {
 
 // SignaturePath follows signatures from a leaf to one of the roots, whatever the dates
 // and usages on the way, and returns nil if they lead to none. It tells a CA that
-// is wrong from one that is right and unfit.
+// is wrong from one that is right and unusable.
 func SignaturePath(leaf *x509.Certificate, links, roots snapshot.Certificates) snapshot.Certificates {
 	path, issuers := snapshot.Certificates{leaf}, slices.Concat(roots, links)
 	for last := leaf; !roots.Contains(last); path = append(path, last) {

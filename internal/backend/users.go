@@ -122,7 +122,7 @@ func (f *Facts) SameRelease(service *snapshot.Service) bool {
 			}
 		}
 		// Or the registration itself sends its other hooks there.
-		return !slices.ContainsFunc(f.Snapshot.HooksOf(service), func(other *snapshot.Hook) bool { return other.Kind == h.Kind && other.Object == h.Object })
+		return !slices.ContainsFunc(f.HooksOf(service), func(other *snapshot.Hook) bool { return other.Kind == h.Kind && other.Object == h.Object })
 	})
 }
 
@@ -152,7 +152,7 @@ func (f *Facts) Clients() []string {
 		for _, port := range service.Ports {
 			if (named || len(outside) > 0) && f.presents(leaf, service, port) {
 				clients = append(clients, f.PortUsers(service, port)...)
-				if !slices.ContainsFunc(f.Snapshot.HooksOf(service), func(h *snapshot.Hook) bool { return h.Service.Port == port.Port }) {
+				if !slices.ContainsFunc(f.HooksOf(service), func(h *snapshot.Hook) bool { return h.Service.Port == port.Port }) {
 					clients = append(clients, fmt.Sprintf("clients of port %d of Service %s", port.Port, service.Name))
 				}
 			}

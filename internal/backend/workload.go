@@ -8,7 +8,7 @@ import (
 // OfWorkload gathers the facts about one workload, taken for all that is behind a
 // Service's port. No hook need lead there, so they have no hooks and no answers.
 func OfWorkload(snap *snapshot.Snapshot, w *snapshot.Workload, ref snapshot.ServiceRef) *Facts {
-	f := &Facts{Backend: (&Backend{Snapshot: snap}).At(ref), Workloads: []*snapshot.Workload{w}}
+	f := &Facts{Backend: (&Backend{Snapshot: snap, index: indexOf(snap)}).At(ref), Workloads: []*snapshot.Workload{w}}
 	f.Pods = f.Namespace.PodsOf(w)
 	f.Endpoints = lists.Filter(f.Pods, func(p *snapshot.Pod) bool { return p.Ready })
 	return f

@@ -20,29 +20,28 @@ var backendDown = &Cause{
 		symptom.NoEndpoints: 9, symptom.ConnectionRefused: 8, symptom.ConnectionClosed: 4, symptom.Timeout: 3,
 		symptom.NoRoute: 3, symptom.DiscoveryFailed: 9, symptom.CallFailed: 6,
 	},
-	Clues:   []symptom.Clue{symptom.PodsFailing},
-	check:   checkBackendDown,
-	inFiles: manifestCheck.noReplicas,
+	Clues: []symptom.Clue{symptom.PodsFailing},
+	check: checkBackendDown,
 }
 
-func checkBackendDown(q *input) *Finding {
-	if q.External() && q.OnlyErrorSays(symptom.ConnectionRefused) && !q.NoEndpoints() {
-		return found("Nothing listens at %s.", q.Name).repairedBy(remedy.ByHand("start the server there, or correct the hook's address"))
+func checkBackendDown(in *input) *Finding {
+	if in.External() && in.OnlyErrorSays(symptom.ConnectionRefused) && !in.NoEndpoints() {
+		return found("Nothing listens at %s.", in.Name).repairedBy(remedy.ByHand("start the server there, or correct the hook's address"))
 	}
 	// A crashing container without a readiness probe is ready between crashes.
-	crashing := len(q.Answers) > 0 && !slices.ContainsFunc(q.Answers, func(a backend.Answer) bool {
-		return a.Pod == nil || a.Outcome != snapshot.Closed || !a.Pod.Flapping(q.Snapshot.Taken)
+	crashing := len(in.Answers) > 0 && !slices.ContainsFunc(in.Answers, func(a backend.Answer) bool {
+		return a.Pod == nil || a.Outcome != snapshot.Closed || !a.Pod.Flapping(in.Snapshot.Taken)
 	})
-	if !q.NoEndpoints() && !crashing {
+	if !in.NoEndpoints() && !crashing {
 		return nil
 	}
-	if len(q.Pods) > 0 {
-		f := found("%s has no pod that is ready to serve.", q.Subject())
-		for _, pod := range q.Pods[:min(len(q.Pods), 3)] {
-			if trouble := q.trouble(pod); trouble != "" {
+	if len(in.Pods) > 0 {
+		f := found("%s has no pod that is ready to serve.", in.Subject())
+		for _, pod := range in.Pods[:min(len(in.Pods), 3)] {
+			if trouble := in.trouble(pod); trouble != "" {
 				f.because("pod %s %s", pod.Name, trouble)
 			} else {
-				f.because("pod %s is still not ready after %s", pod.Name, q.age(pod))
+				f.because("pod %s is still not ready after %s", pod.Name, in.age(pod))
 			}
 			for _, notice := range pod.Notices {
 				if !mountFailure.MatchString(notice.Text) && notice.Symptom != symptom.PeerRejectedCert {
@@ -51,21 +50,21 @@ func checkBackendDown(q *input) *Finding {
 			}
 		}
 		// The Secret may be that of another backend in the same pod.
-		_, waiting := q.Notice(symptom.SecretNotFound)
+		_, waiting := in.Notice(symptom.SecretNotFound)
 		f.Victim = waiting != nil
-		pod := q.Pods[0]
+		pod := in.Pods[0]
 		return f.repairedBy(remedy.ByHand("fix the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))
 	}
-	if len(q.Workloads) == 0 {
-		if !q.External() && !q.Namespace.Explored {
+	if len(in.Workloads) == 0 {
+		if !in.External() && !in.Namespace.Explored {
 			return nil
 		}
-		return found("Service %s has no ready endpoint.", q.Name).repairedBy(remedy.ByHand("start what should be behind Service %s", q.Name))
+		return found("Service %s has no ready endpoint.", in.Name).repairedBy(remedy.ByHand("start what should be behind Service %s", in.Name))
 	}
-	return q.podless(slices.MaxFunc(q.Workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
+	return in.podless(slices.MaxFunc(in.Workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
 }
 
-func (q *input) podless(w *snapshot.Workload) *Finding {
+func (in *input) podless(w *snapshot.Workload) *Finding {
 	f := found("%s has no pod.", w)
 	f.Source = w.Source
 	switch {
@@ -73,7 +72,7 @@ func (q *input) podless(w *snapshot.Workload) *Finding {
 		return f.because("no node is eligible for it").repairedBy(remedy.ByHand("correct the nodeSelector or tolerations of %s", w))
 	case w.Replicas == 0:
 		f.Summary = fmt.Sprintf("%s is scaled to zero.", w)
-		return f.because("its replicas field is 0").repairedBy(q.remedy.ScaleUp(w))
+		return f.because("its replicas field is 0").warningIf(in.AnyoneMay(backend.Changing, backend.Deployments, w.Name)).repairedBy(in.remedy.ScaleUp(w))
 	case w.Blocked == nil:
 		return f.because("it wants %d, and its controller has made none", w.Replicas).
 			repairedBy(remedy.ByHand("see why: kubectl describe %s %s -n %s", w.Kind, w.Name, w.Namespace))
@@ -83,15 +82,5 @@ func (q *input) podless(w *snapshot.Workload) *Finding {
 		return f.repairedBy(remedy.ByHand("make the pods of %s acceptable, or lift what refuses them", w))
 	}
 	f.Victim = true
-	return f.repairedBy(q.remedy.Wake(w))
-}
-
-func (q manifestCheck) noReplicas() *Finding {
-	if len(q.Workloads) == 0 || slices.ContainsFunc(q.Workloads, func(w *snapshot.Workload) bool { return w.Replicas != 0 }) {
-		return nil
-	}
-	w := q.Workloads[0]
-	return found("%s is scaled to zero.", w).at(w.Source).because("its replicas field is 0").
-		warningIf(q.anyoneMay(changing, deployments)).
-		repairedBy(remedy.ByHand("give %s a replica, or leave %s out of the release", w, briefly(q.Hooks)))
+	return f.repairedBy(in.remedy.Wake(w))
 }

@@ -18,19 +18,19 @@ var backendStarting = &Cause{
 	Repair:      "Wait. In scripts, run tenterhook diagnose --wait 2m between the install and its first use.",
 	Symptoms:    Weights{symptom.NoEndpoints: 8, symptom.ConnectionRefused: 9, symptom.DiscoveryFailed: 4},
 	Clues:       []symptom.Clue{symptom.FreshInstall},
-	check: func(q *input) *Finding {
+	check: func(in *input) *Finding {
 		var f *Finding
-		switch starting, early := q.startingPod(), q.earlyEndpoint(); {
+		switch starting, early := in.startingPod(), in.earlyEndpoint(); {
 		// The aggregator's complaint may as well be of a bad answer.
-		case q.Working && q.EndpointsLagging(q.Snapshot.Taken) && q.CallError.Symptom != symptom.DiscoveryFailed:
-			f = found("%s has just become ready, and its Service does not lead there yet.", q.Subject()).
-				because("%s answers when it is reached directly", q.Answers[0].Who())
-		case starting != nil && q.NoEndpoints():
-			f = found("%s is starting, and has no ready pod yet.", q.Subject()).
-				because("pod %s is %s old, and nothing has gone wrong with it", starting.Name, q.age(starting))
+		case in.Working && in.EndpointsLagging(in.Snapshot.Taken) && in.CallError.Symptom != symptom.DiscoveryFailed:
+			f = found("%s has just become ready, and its Service does not lead there yet.", in.Subject()).
+				because("%s answers when it is reached directly", in.Answers[0].Who())
+		case starting != nil && in.NoEndpoints():
+			f = found("%s is starting, and has no ready pod yet.", in.Subject()).
+				because("pod %s is %s old, and nothing has gone wrong with it", starting.Name, in.age(starting))
 		case early != nil:
-			f = found("%s is starting, and gets traffic before it listens.", q.Subject()).
-				because("pod %s has just started, and no readiness probe waits for its port %d", early.Name, q.Target(early))
+			f = found("%s is starting, and gets traffic before it listens.", in.Subject()).
+				because("pod %s has just started, and no readiness probe waits for its port %d", early.Name, in.Target(early))
 			f.premature = true
 		default:
 			return nil
@@ -41,12 +41,12 @@ var backendStarting = &Cause{
 
 // earlyEndpoint returns a pod that refuses connections, if all that do so have
 // just started and were taken for ready without a probe.
-func (q *input) earlyEndpoint() *snapshot.Pod {
-	closed := lists.Map(lists.Filter(q.Answers, func(a backend.Answer) bool { return a.Outcome == snapshot.Closed }), func(a backend.Answer) *snapshot.Pod { return a.Pod })
-	if len(closed) == 0 && q.Route() == snapshot.Closed && !q.CallPassed() {
-		closed = q.Endpoints
+func (in *input) earlyEndpoint() *snapshot.Pod {
+	closed := lists.Map(lists.Filter(in.Answers, func(a backend.Answer) bool { return a.Outcome == snapshot.Closed }), func(a backend.Answer) *snapshot.Pod { return a.Pod })
+	if len(closed) == 0 && in.Route() == snapshot.Closed && !in.CallPassed() {
+		closed = in.Endpoints
 	}
-	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, q.Snapshot.Taken) || q.trouble(pod) != "" }
+	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, in.Snapshot.Taken) || in.trouble(pod) != "" }
 	if len(closed) == 0 || slices.ContainsFunc(closed, settled) {
 		return nil
 	}

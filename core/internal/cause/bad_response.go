@@ -19,12 +19,12 @@ var badResponse = &Cause{
 	Tell:        "TLS and the path work, and the program's log shows the request.",
 	Repair:      "Fix or upgrade the program, or list a review version that it speaks.",
 	Symptoms:    Weights{symptom.BadResponse: 9, symptom.ConnectionClosed: 5},
-	check: func(q *input) *Finding {
-		odd := q.ReviewedWith(snapshot.Malformed, snapshot.Dropped)
+	check: func(in *input) *Finding {
+		odd := in.ReviewedWith(snapshot.Malformed, snapshot.Dropped)
 		// A program that satisfies the API server and not us only dislikes our review.
 		picky := slices.ContainsFunc(odd, func(h *snapshot.Hook) bool { return h.Probes.Call.Passed() })
-		hooks := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool {
-			if slices.Contains(q.FailingWith(symptom.BadResponse), h) ||
+		hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
+			if slices.Contains(in.FailingWith(symptom.BadResponse), h) ||
 				h.API != nil && strings.Contains(h.API.Unavailable, "bad status") && !h.Probes.Call.Passed() {
 				return true
 			}
@@ -34,9 +34,9 @@ var badResponse = &Cause{
 		if len(hooks) == 0 {
 			return nil
 		}
-		f := describeReviews(found("%s answers, but not with a review that the API server accepts.", q.Subject()), hooks)
+		f := describeReviews(found("%s answers, but not with a review that the API server accepts.", in.Subject()), hooks)
 		if api := hooks[0].API; api != nil {
-			f.Summary = fmt.Sprintf("%s answers, but not with the discovery document of %s/%s.", q.Subject(), api.Group, api.Version)
+			f.Summary = fmt.Sprintf("%s answers, but not with the discovery document of %s/%s.", in.Subject(), api.Group, api.Version)
 			return f.because("the aggregator says: %s", api.Unavailable).
 				repairedBy(remedy.ByHand("run a release that serves %s, and let it authenticate the API server's front proxy", hooks[0].Path))
 		}

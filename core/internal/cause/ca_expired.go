@@ -13,17 +13,17 @@ var caExpired = &Cause{
 	Repair:      trustRepair,
 	Symptoms:    Weights{symptom.OutsideValidity: 5},
 	Clues:       []symptom.Clue{symptom.TooLate},
-	check: func(q *input) *Finding {
-		if q.leaf() == nil {
+	check: func(in *input) *Finding {
+		if in.leaf() == nil {
 			return nil
 		}
-		for _, ca := range q.lineage()[1:] {
-			if q.Snapshot.Taken.After(ca.NotAfter) {
-				return q.distrust(found("The CA of %s has expired, though its certificate has not.", q.Subject()).
-					because("CA %s expired on %s", prose.Subject(ca), prose.Date(ca.NotAfter)), nil)
+		for _, ca := range in.lineage()[1:] {
+			if in.Snapshot.Taken.After(ca.NotAfter) {
+				return in.distrust(found("The CA of %s has expired, though its certificate has not.", in.Subject()).
+					because("CA %s expired on %s", prose.Subject(ca), prose.Date(ca.NotAfter)), nil).
+					given(in.ChainCertainty).orEdit("ship a new CA and a new certificate for %s", in.Host)
 			}
 		}
 		return nil
 	},
-	inFilesAdvice: "ship a new CA and a new certificate for %s",
 }

@@ -19,40 +19,28 @@ var caInjectionBroken = &Cause{
 	Repair:      "Points the annotation at the Certificate that fills the backend's Secret. Without one, fills the caBundle itself.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 6, symptom.UnparsableBundle: 4},
 	Clues:       []symptom.Clue{symptom.CAInjection},
-	check: func(q *input) *Finding {
-		hooks := q.untrusting(func(h *snapshot.Hook) bool { return q.BrokenInjection(h) != "" })
+	check: func(in *input) *Finding {
+		hooks := in.untrusting(func(h *snapshot.Hook) bool { return in.BrokenInjection(h) != "" })
 		if len(hooks) == 0 {
 			return nil
 		}
 		f := found("The caBundle of %s waits for an injection that cannot happen.", prose.Registrations(hooks))
 		for _, hook := range hooks {
-			f.because("%s", q.BrokenInjection(hook))
+			f.because("%s", in.BrokenInjection(hook))
 		}
-		f = q.distrust(f, hooks)
-		if certificate := q.Certificate(); certificate != nil {
-			f.Plan = q.remedy.Inject(hooks, certificate)
+		f = in.distrust(f, hooks)
+		if certificate := in.Certificate(); certificate != nil {
+			f.Plan = in.remedy.Inject(hooks, certificate)
 		}
 		f.Plan.Lasting = cmp.Or(remedy.Lasting(hooks[0].Meta), "the injection annotation in the manifest of "+prose.Registrations(hooks))
-		return f
+		return f.warningIf(in.Snapshot.InFiles && !slices.ContainsFunc(hooks, in.injectsFromRelease))
 	},
-	inFiles: manifestCheck.injection,
 }
 
-func (q manifestCheck) injection() *Finding {
-	hooks := q.untrusting(func(h *snapshot.Hook) bool { return q.injectionFault(h) != "" })
-	if len(hooks) == 0 {
-		return nil
-	}
-	f := found("The caBundle of %s waits for an injection that the release does not bring about.", briefly(hooks))
-	for _, hook := range hooks {
-		f.because("%s", q.injectionFault(hook))
-	}
-	// A CA that is kept apart from the release signs a certificate that the release
-	// does not sign itself.
-	apart := !slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool {
-		in, name, _ := strings.Cut(h.Meta.Annotations[snapshot.InjectFromCertificate]+h.Meta.Annotations[snapshot.InjectFromSecret], "/")
-		ours := q.Certificate()
-		return in == "" || name == "" || q.selfSigned(ours) || ours != nil && (ours.Name == name || ours.Namespace == in)
-	})
-	return q.distrust(f, hooks).warningIf(apart)
+// injectsFromRelease reports whether the CA that a hook asks for would have to be in the
+// manifests. One that is kept apart signs a certificate that they do not sign themselves.
+func (in *input) injectsFromRelease(hook *snapshot.Hook) bool {
+	namespace, name, _ := strings.Cut(hook.Meta.Annotations[snapshot.InjectFromCertificate]+hook.Meta.Annotations[snapshot.InjectFromSecret], "/")
+	ours := in.Certificate()
+	return namespace == "" || name == "" || ours != nil && (ours.SelfSigned || ours.Name == name || ours.Namespace == namespace)
 }

@@ -16,8 +16,8 @@ var caBundleInvalid = &Cause{
 	Repair:      trustRepair,
 	Symptoms:    Weights{symptom.UnparsableBundle: 9},
 	Clues:       []symptom.Clue{symptom.EmptyBundle},
-	check: func(q *input) *Finding {
-		hooks := q.untrusting(q.unparsable)
+	check: func(in *input) *Finding {
+		hooks := in.untrusting(func(h *snapshot.Hook) bool { return in.unparsable(h) && in.BrokenInjection(h) == "" })
 		if len(hooks) == 0 {
 			return nil
 		}
@@ -25,21 +25,15 @@ var caBundleInvalid = &Cause{
 		if hooks[0].CABundle.Blank {
 			f.because("it is white space, a placeholder that nothing replaced")
 		}
-		return q.distrust(f, hooks)
+		return in.distrust(f, hooks)
 	},
-	inFiles: manifestCheck.bundleInvalid,
-}
-
-func (q manifestCheck) bundleInvalid() *Finding {
-	return q.unfilled(q.untrusting(func(h *snapshot.Hook) bool { return q.unparsable(h) && q.injectionFault(h) == "" }),
-		"The caBundle of %s is not a certificate in PEM, and nothing is set to replace it.")
 }
 
 // unparsable reports whether the API server cannot make a client from a caBundle.
-func (q *input) unparsable(hook *snapshot.Hook) bool {
+func (in *input) unparsable(hook *snapshot.Hook) bool {
 	if hook.CABundle.Blank && hook.CRD != nil {
 		// Later releases take white space for nothing, for conversion alone.
-		if server, err := version.ParseGeneric(q.Snapshot.Version); err == nil && server.Minor() >= 34 {
+		if server, err := version.ParseGeneric(in.Snapshot.Version); err == nil && server.Minor() >= 34 {
 			return false
 		}
 	}

@@ -14,17 +14,11 @@ var caBundleMissing = &Cause{
 	Repair:      trustRepair,
 	Symptoms:    Weights{symptom.UnknownAuthority: 8, symptom.PeerRejectedCert: 6},
 	Clues:       []symptom.Clue{symptom.EmptyBundle, symptom.FreshInstall},
-	check: func(q *input) *Finding {
-		hooks := q.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) == 0 })
+	check: func(in *input) *Finding {
+		hooks := in.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) == 0 && in.BrokenInjection(h) == "" })
 		if len(hooks) == 0 {
 			return nil
 		}
-		return q.distrust(found("The caBundle of %s is empty, so the API server trusts only public CAs.", prose.Registrations(hooks)), hooks)
+		return in.distrust(found("The caBundle of %s is empty, so the API server trusts only public CAs.", prose.Registrations(hooks)), hooks)
 	},
-	inFiles: manifestCheck.bundleMissing,
-}
-
-func (q manifestCheck) bundleMissing() *Finding {
-	return q.unfilled(q.untrusting(func(h *snapshot.Hook) bool { return h.CABundle.Empty() && q.injectionFault(h) == "" }),
-		"The caBundle of %s is empty, and nothing is set to fill it.")
 }

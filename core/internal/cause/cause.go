@@ -46,12 +46,10 @@ type Cause struct {
 
 	// check returns nil unless the evidence shows this cause. It may count on the
 	// causes before it having found no error.
-	check         func(*input) *Finding
-	inFilesAdvice string
-	inFiles       func(manifestCheck) *Finding
+	check func(*input) *Finding
 }
 
-// Traits say what a cause means when it shows while a repair is being verified.
+// Traits say where a cause can show, and what it means while a repair is being verified.
 type Traits uint8
 
 // The traits.
@@ -65,6 +63,8 @@ const (
 	LacksCABundle
 	// RefusesPods causes keep a rollout from getting its pods.
 	RefusesPods
+	// FilesOnly causes cannot be in a cluster, and so have no scenario.
+	FilesOnly
 )
 
 // Has reports whether the cause of an id has any of some traits.
@@ -79,6 +79,7 @@ type Weights map[symptom.ID]int
 // the API server to the backend and back, so that a certificate is blamed only
 // once the right program is known to have answered.
 var causes = []*Cause{
+	registrationInvalid,
 	// Is there a Service, and does it lead to the right pods?
 	wrongServiceRef, orphanedRegistration, servicePortMismatch, selectorMatchesNothing, selectorMatchesForeignPods,
 	// Is it their own program that answers?
@@ -93,7 +94,7 @@ var causes = []*Cause{
 	// Does it answer, and can the API server get there?
 	serviceTypeUnsupported, wrongPath, badResponse, meshSidecar, networkPolicy, unreachableFromAPIServer, slowWebhook,
 	matchConditionError, storedVersionStranded, conversionRejected,
-	certExpiring, unexplained,
+	certExpiring, rulesMatchNothing, unexplained,
 }
 
 // All lists every cause, family by family.

@@ -13,15 +13,14 @@ var certExpired = &Cause{
 	Repair:      reissueRepair,
 	Symptoms:    Weights{symptom.OutsideValidity: 9, symptom.PeerRejectedCert: 5},
 	Clues:       []symptom.Clue{symptom.TooLate},
-	check: func(q *input) *Finding {
-		leaf := q.leaf()
+	check: func(in *input) *Finding {
+		leaf := in.leaf()
 		if leaf == nil {
-			return q.hearsay(q.OnlyErrorSays(symptom.OutsideValidity) && !q.CallError.Has(symptom.TooEarly), "has expired")
+			return in.byErrorAlone(in.OnlyErrorSays(symptom.OutsideValidity) && !in.CallError.Has(symptom.TooEarly), "has expired")
 		}
-		if !q.Snapshot.Taken.After(leaf.NotAfter) {
+		if !in.Snapshot.Taken.After(leaf.NotAfter) {
 			return nil
 		}
-		return q.unfit(found("The certificate of %s has expired.", q.Subject()).because("%s expired on %s", q.Origin, prose.Date(leaf.NotAfter)))
+		return in.replaceCertificate(found("The certificate of %s has expired.", in.Subject()).because("%s expired on %s", in.Origin, prose.Date(leaf.NotAfter)))
 	},
-	inFilesAdvice: replaceCertificate,
 }

@@ -14,16 +14,18 @@ var certNoSAN = &Cause{
 	Repair:      reissueRepair,
 	Symptoms:    Weights{symptom.CommonNameOnly: 9, symptom.WrongName: 3, symptom.PeerRejectedCert: 7},
 	Clues:       []symptom.Clue{symptom.NoNames},
-	check: func(q *input) *Finding {
-		leaf := q.leaf()
+	check: func(in *input) *Finding {
+		leaf := in.leaf()
 		if leaf == nil {
-			return q.hearsay(q.OnlyErrorSays(symptom.CommonNameOnly), "has no Subject Alternative Name")
+			return in.byErrorAlone(in.OnlyErrorSays(symptom.CommonNameOnly), "has no Subject Alternative Name")
 		}
 		if len(snapshot.Names(leaf)) > 0 {
 			return nil
 		}
-		return q.unfit(found("The certificate of %s has no Subject Alternative Name, and the API server ignores its Common Name.", q.Subject()).
-			because("%s has only the subject %s", q.Origin, prose.Subject(leaf)))
+		f := found("The certificate of %s has no Subject Alternative Name, and the API server ignores its Common Name.", in.Subject())
+		if in.Chain.Expected() {
+			return in.replaceCertificate(f.because("%s has no dnsNames", in.Secret.Owner))
+		}
+		return in.replaceCertificate(f.because("%s has only the subject %s", in.Origin, prose.Subject(leaf)))
 	},
-	inFilesAdvice: replaceCertificate,
 }

@@ -15,22 +15,22 @@ var certNotReloaded = &Cause{
 	Repair:      "Restarts the pods.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 8, symptom.OutsideValidity: 6, symptom.PeerRejectedCert: 5},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Upgraded, symptom.TooLate},
-	check: func(q *input) *Finding {
-		s := q.Secret
-		if s == nil || s.Chain == nil || !q.Verifies(s.Chain) || slices.ContainsFunc(q.Answers, q.Accepts) {
+	check: func(in *input) *Finding {
+		s := in.Secret
+		if s == nil || s.Chain == nil || !in.Verifies(s.Chain) || slices.ContainsFunc(in.Answers, in.Accepts) {
 			return nil
 		}
-		f := found("%s has not loaded the good certificate that is now in Secret %s.", q.Subject(), s.Name)
-		pod, notice := q.Notice(symptom.UnreadablePEM)
+		f := found("%s has not loaded the good certificate that is now in Secret %s.", in.Subject(), s.Name)
+		pod, notice := in.Notice(symptom.UnreadablePEM)
 		switch {
-		case q.Served != nil && !q.Verifies(q.Served):
-			f.because("%s presents another, %s, issued on %s", q.Answers[0].Who(), prose.ValidFor(q.Served[0]), prose.Date(q.Served[0].NotBefore))
-		case notice != nil && q.NoEndpoints() && q.startingPod() == nil:
+		case in.Served != nil && !in.Verifies(in.Served):
+			f.because("%s presents another, %s, issued on %s", in.Answers[0].Who(), prose.ValidFor(in.Served[0]), prose.Date(in.Served[0].NotBefore))
+		case notice != nil && in.NoEndpoints() && in.startingPod() == nil:
 			f.because("pod %s is backing off after: %s", pod.Name, notice.Text)
-		case q.OnlyErrorSays(symptom.UnknownAuthority, symptom.OutsideValidity) && s.Mount != nil:
+		case in.OnlyErrorSays(symptom.UnknownAuthority, symptom.OutsideValidity) && s.Mount != nil:
 		default:
 			return nil
 		}
-		return f.because("the certificate in the Secret verifies against the caBundle").repairedBy(q.remedy.Restart())
+		return f.because("the certificate in the Secret verifies against the caBundle").repairedBy(in.remedy.Restart())
 	},
 }

@@ -13,18 +13,17 @@ var certNotYetValid = &Cause{
 	Repair:      reissueRepair + " Correct the clock too.",
 	Symptoms:    Weights{symptom.OutsideValidity: 3},
 	Clues:       []symptom.Clue{symptom.TooEarly},
-	check: func(q *input) *Finding {
-		if q.leaf() == nil {
-			return q.hearsay(q.OnlyErrorSays(symptom.OutsideValidity), "is not valid yet")
+	check: func(in *input) *Finding {
+		if in.leaf() == nil {
+			return in.byErrorAlone(in.OnlyErrorSays(symptom.OutsideValidity), "is not valid yet")
 		}
-		for _, cert := range q.lineage() {
+		for _, cert := range in.lineage() {
 			// Our own clock may be the one that is off.
-			if q.Snapshot.Taken.Before(cert.NotBefore) && !q.CallPassed() || cert == q.leaf() && q.CallError.Has(symptom.TooEarly) {
-				return q.unfit(found("The certificate of %s is not valid yet.", q.Subject()).
-					because("%s is valid from %s", q.Origin, prose.Date(cert.NotBefore)))
+			if in.Snapshot.Taken.Before(cert.NotBefore) && !in.CallPassed() || cert == in.leaf() && in.CallError.Has(symptom.TooEarly) {
+				return in.replaceCertificate(found("The certificate of %s is not valid yet.", in.Subject()).
+					because("%s is valid from %s", in.Origin, prose.Date(cert.NotBefore)))
 			}
 		}
 		return nil
 	},
-	inFilesAdvice: replaceCertificate,
 }

@@ -17,33 +17,34 @@ var certSecretShared = &Cause{
 	Repair:      "Gives the workload a Secret of its own: an existing one that verifies, or a new one. The sibling's is left alone.",
 	Symptoms:    Weights{symptom.WrongName: 4},
 	Clues:       []symptom.Clue{symptom.SiblingName},
-	check: func(q *input) *Finding {
-		if cert := q.ForeignCertificate(); cert != nil && q.sharedMount(q.Sibling(cert)) != "" {
-			sibling := q.Sibling(cert)
-			return found("%s serves the certificate of %s, and both mount Secret %s.", q.Subject(), sibling, q.sharedMount(sibling)).
+	check: func(in *input) *Finding {
+		if cert := in.ForeignCertificate(); cert != nil && in.sharedMount(in.Sibling(cert)) != "" {
+			sibling := in.Sibling(cert)
+			return found("%s serves the certificate of %s, and both mount Secret %s.", in.Subject(), sibling, in.sharedMount(sibling)).
 				because("the certificate is %s", prose.ValidFor(cert)).
-				repairedBy(remedy.ByHand("give %s a certificate Secret of its own", q.Subject()))
+				repairedBy(remedy.ByHand("give %s a certificate Secret of its own", in.Subject()))
 		}
-		if !q.borrowed() || q.Working || q.copied() {
+		if !in.borrowed() || in.Working || in.copied() {
 			return nil
 		}
-		s, sibling := q.Secret, q.Sibling(q.Secret.Chain[0])
-		return found("%s takes its certificate from Secret %s, which is that of %s.", q.Subject(), s.Name, sibling).
+		s, sibling := in.Secret, in.Sibling(in.Secret.Chain[0])
+		return found("%s takes its certificate from Secret %s, which is that of %s.", in.Subject(), s.Name, sibling).
 			because("the certificate there is %s", prose.ValidFor(s.Chain[0])).
-			repairedBy(q.remedy.Separate())
+			given(in.ChainCertainty).repairedBy(in.remedy.Separate()).
+			orEdit("give %s a Secret of its own, with a certificate for %s", in.Subject(), in.Host)
 	},
 }
 
 // copied reports whether a borrowed certificate is only a copy: the sibling takes
 // its own from another Secret.
-func (q *input) copied() bool {
-	s := q.Secret
-	theirs := &q.Sibling(s.Chain[0]).Template
+func (in *input) copied() bool {
+	s := in.Secret
+	theirs := &in.Sibling(s.Chain[0]).Template
 	if s.Mount == nil || theirs.Uses(s.Name) {
 		return false
 	}
 	return slices.ContainsFunc(theirs.Mounts, func(m snapshot.Mount) bool {
-		secret := q.Namespace.Secret(m.Secret)
-		return secret != nil && q.ForAnotherService(secret.Certificates())
+		secret := in.Namespace.Secret(m.Secret)
+		return secret != nil && in.ForAnotherService(secret.Certificates())
 	})
 }

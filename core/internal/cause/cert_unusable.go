@@ -15,20 +15,19 @@ var certUnusable = &Cause{
 	Tell:        "openssl x509 -text shows an Extended Key Usage without server authentication, or a SHA-1 signature.",
 	Repair:      reissueRepair,
 	Symptoms:    Weights{symptom.UnusableCert: 9, symptom.PeerRejectedCert: 1},
-	check: func(q *input) *Finding {
-		if q.leaf() == nil {
-			return q.hearsay(q.OnlyErrorSays(symptom.UnusableCert), "may not be used for serving")
+	check: func(in *input) *Finding {
+		if in.leaf() == nil {
+			return in.byErrorAlone(in.OnlyErrorSays(symptom.UnusableCert), "may not be used for serving")
 		}
-		path := q.lineage()
-		if len(q.Distrusting) == 0 || slices.ContainsFunc(path, func(c *x509.Certificate) bool { return !backend.Current(c, q.Snapshot.Taken) }) {
+		path := in.lineage()
+		if len(in.Distrusting) == 0 || slices.ContainsFunc(path, func(c *x509.Certificate) bool { return !backend.Current(c, in.Snapshot.Taken) }) {
 			return nil
 		}
 		// Every signature on the path is right, so what Go rejects is a property.
-		err := backend.Verify(path, path[len(path)-1:], q.Snapshot.Taken)
+		err := backend.Verify(path, path[len(path)-1:], in.Snapshot.Taken)
 		if err == nil {
 			return nil
 		}
-		return q.unfit(found("The API server does not accept the certificate of %s for serving.", q.Subject()).because("%s: %s", q.Origin, err))
+		return in.replaceCertificate(found("The API server does not accept the certificate of %s for serving.", in.Subject()).because("%s: %s", in.Origin, err))
 	},
-	inFilesAdvice: replaceCertificate,
 }

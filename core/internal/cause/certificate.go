@@ -2,6 +2,7 @@ package cause
 
 import (
 	"crypto/x509"
+	"slices"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -11,40 +12,96 @@ import (
 const reissueRepair = "Has the certificate reissued, fills the caBundle and restarts the pods. Where others use its Secret, the workload gets one of its own."
 
 // leaf is the certificate to judge, or nil.
-func (q *input) leaf() *x509.Certificate {
-	if q.Chain == nil || !q.Verified() {
+func (in *input) leaf() *x509.Certificate {
+	if in.Chain == nil || !in.Verified() {
 		return nil
 	}
-	return q.Chain[0]
+	return in.Chain[0]
 }
 
-// unfit completes a finding about a certificate that has to be replaced.
-func (q *input) unfit(f *Finding) *Finding {
-	if pod, notice := q.Notice(symptom.PeerRejectedCert); notice != nil {
+// replaceCertificate completes a finding about a certificate that has to be replaced.
+func (in *input) replaceCertificate(f *Finding) *Finding {
+	if pod, notice := in.Notice(symptom.PeerRejectedCert); notice != nil {
 		f.because("pod %s logs: %s", pod.Name, notice.Text)
 	}
-	if q.Secret != nil {
-		f.Source = q.Secret.Source
-	}
-	return q.latent(f).repairedBy(q.remedy.Reissue())
+	return in.reissue(in.latent(f))
 }
 
-// hearsay is the finding for a server outside the cluster, of which the API
+// reissue plans a new certificate, or says where the manifests ask for the present one.
+func (in *input) reissue(f *Finding) *Finding {
+	if !in.Snapshot.InFiles {
+		return f.repairedBy(in.remedy.Reissue())
+	}
+	s := in.Secret
+	switch f.at(s.Source).given(in.ChainCertainty); {
+	case in.Certificate() != nil:
+		return f.orEdit("add %s to the dnsNames of %s", in.Host, s.Owner)
+	case s.Expected:
+		return f.orEdit("ask for the Secret on Service %s, with the annotation %s", in.Service.Name, snapshot.OpenShiftSecret)
+	case in.Chain.Expected():
+		return f.at(in.Job().Source).orEdit("add %s to the hosts in the arguments of %s", in.Host, in.Job())
+	case in.Provider().Certainty > backend.Unknown:
+		f.because("%s may have the right to replace it", in.Provider().Name)
+	}
+	return f.orEdit("ship a new serving certificate for %s, or have one issued at install time", in.Host)
+}
+
+// byErrorAlone is the finding for a server outside the cluster, of which the API
 // server's error is all that we have.
-func (q *input) hearsay(holds bool, complaint string) *Finding {
-	if !holds || !q.External() {
+func (in *input) byErrorAlone(holds bool, complaint string) *Finding {
+	if !holds || !in.External() {
 		return nil
 	}
-	return found("The certificate of %s %s.", q.Name, complaint).repairedBy(q.remedy.Reissue())
+	return found("The certificate of %s %s.", in.Name, complaint).repairedBy(in.remedy.Reissue())
 }
 
 // lineage is the path from the leaf to the caBundle that rejects it, or else the
 // leaf alone.
-func (q *input) lineage() snapshot.Certificates {
-	for _, hook := range q.Distrusting {
-		if path := backend.SignaturePath(q.Chain[0], q.Chain[1:], hook.CABundle.Certs); path != nil {
+func (in *input) lineage() snapshot.Certificates {
+	for _, hook := range in.Distrusting {
+		if path := backend.SignaturePath(in.Chain[0], in.Chain[1:], hook.CABundle.Certs); path != nil {
 			return path
 		}
 	}
-	return q.Chain[:1]
+	return in.Chain[:1]
+}
+
+// awaited reports whether the serving Secret's provider is at work on it right now, or
+// has yet to run: as the backend itself, or because it is not installed yet.
+func (in *input) awaited() bool {
+	if in.Snapshot.InFiles {
+		return !in.Secret.Expected && in.Provider().Certainty == backend.Proven
+	}
+	job := in.Job()
+	return job != nil && job.Replicas > 0 && in.NoEndpoints() ||
+		!in.Secret.Absent && len(in.Secret.Entries) == 0 && in.SelfManager() != nil && (in.startingPod() != nil || !slices.ContainsFunc(in.Pods, (*snapshot.Pod).Running))
+}
+
+// latent makes a warning of a fault that the running pods have not met yet.
+func (in *input) latent(f *Finding) *Finding {
+	if in.Working {
+		f.because("the running pods still serve an earlier certificate, so this shows when they are replaced")
+	}
+	return f.warningIf(in.Working)
+}
+
+// borrowed reports whether the backend's own spec asks for a Secret that holds
+// another's certificate.
+func (in *input) borrowed() bool {
+	s := in.Secret
+	return s != nil && s.Chain != nil && !in.ForHost(s.Chain[0]) && in.Sibling(s.Chain[0]) != nil &&
+		(s.Mount != nil || slices.Contains(in.Spec().Mentions, s.Name))
+}
+
+// sharedMount names a certificate Secret that could not be read, and that both the
+// backend and a sibling mount.
+func (in *input) sharedMount(sibling *snapshot.Workload) string {
+	if spec := in.Spec(); spec != nil && sibling != nil {
+		for _, mount := range spec.Mounts {
+			if mount.Purpose >= snapshot.ForTLS && in.Namespace.Secret(mount.Secret) == nil && sibling.Template.Mount(mount.Secret) != nil {
+				return mount.Secret
+			}
+		}
+	}
+	return ""
 }

@@ -15,20 +15,20 @@ var chainIncomplete = &Cause{
 	Tell:        "The leaf's issuer is not the caBundle's subject, and another certificate in the namespace links the two.",
 	Repair:      "Appends the intermediate to the certificate in the Secret, and restarts the pods. Where the Secret is shared or owned, adds it to the caBundle instead.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 3},
-	check: func(q *input) *Finding {
-		if q.leaf() == nil || len(q.Distrusting) == 0 {
+	check: func(in *input) *Finding {
+		if in.leaf() == nil || len(in.Distrusting) == 0 {
 			return nil
 		}
-		roots := q.Distrusting[0].CABundle.Certs
-		path := backend.SignaturePath(q.leaf(), slices.Concat(q.Chain[1:], q.SecretCertificates()), roots)
-		if len(path) < 3 || backend.Verify(path[:len(path)-1], roots, q.Snapshot.Taken) != nil {
+		roots := in.Distrusting[0].CABundle.Certs
+		path := backend.SignaturePath(in.leaf(), slices.Concat(in.Chain[1:], in.SecretCertificates()), roots)
+		if len(path) < 3 || backend.Verify(path[:len(path)-1], roots, in.Snapshot.Taken) != nil {
 			return nil
 		}
-		f := q.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", q.Subject()).
-			because("%s was issued by %s", q.Origin, prose.Subject(path[1])).
+		f := in.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", in.Subject()).
+			because("%s was issued by %s", in.Origin, prose.Subject(path[1])).
 			because("that CA is in a Secret of the namespace, and the caBundle verifies it").
-			breaking(q.Distrusting))
-		return f.repairedBy(q.remedy.CompleteChain(path))
+			breaking(in.Distrusting))
+		return f.given(in.ChainCertainty).repairedBy(in.remedy.CompleteChain(path)).
+			orEdit("append the intermediate CA to the certificate for %s in its Secret", in.Host)
 	},
-	inFilesAdvice: "append the intermediate CA to the certificate for %s in its Secret",
 }

@@ -15,13 +15,13 @@ var conversionRejected = &Cause{
 	Tell:        "The error after \"conversion webhook for ... failed:\" is in the program's own words, with no URL.",
 	Repair:      "Run a release of the converter that knows every stored version, or correct the objects in their stored version.",
 	Symptoms:    Weights{symptom.ConversionFailed: 9},
-	check: func(q *input) *Finding {
-		hooks := lists.Filter(q.FailingWith(symptom.ConversionFailed), func(h *snapshot.Hook) bool { return h.CRD != nil })
+	check: func(in *input) *Finding {
+		hooks := lists.Filter(in.FailingWith(symptom.ConversionFailed), func(h *snapshot.Hook) bool { return h.CRD != nil })
 		if len(hooks) == 0 {
 			return nil
 		}
 		crd, request := hooks[0].CRD, hooks[0].Probes.Call.Request
-		return found("%s is reached, and refuses to convert stored %s objects.", q.Subject(), crd.Kind).
+		return found("%s is reached, and refuses to convert stored %s objects.", in.Subject(), crd.Kind).
 			because("objects may be stored in %s", prose.List(crd.StoredVersions)).
 			breaking(hooks).
 			repairedBy(remedy.ByHand("read its reason with kubectl get %s.%s.%s -A; then run a release that converts these objects, or correct them in their stored version",

@@ -18,48 +18,30 @@ type input struct {
 	*backend.Facts
 	answers plan.Answers
 	remedy  remedy.Planner
-	// releaseIndex is nil for a cluster.
-	releaseIndex *releaseIndex
-	// promised are the Secrets into which a release has a certificate issued for
-	// the backend's name.
-	promised []string
 }
 
-func newInput(releaseIndex *releaseIndex, b *backend.Backend, answers plan.Answers) *input {
-	q := &input{Facts: backend.Of(b), releaseIndex: releaseIndex, answers: answers}
-	q.remedy = remedy.For(q.Facts, answers)
-	if b.Release != nil {
-		manifestCheck{q}.prepare()
-	}
-	return q
-}
-
-func inputs(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq[*input] {
-	return func(yield func(*input) bool) {
-		backends := backend.All(snap)
-		releaseIndex := indexRelease(backends)
-		for _, b := range backends {
-			if !yield(newInput(releaseIndex, b, answers)) {
-				return
-			}
-		}
-	}
+func newInput(b *backend.Backend, answers plan.Answers) *input {
+	facts := backend.Of(b)
+	return &input{Facts: facts, answers: answers, remedy: remedy.For(facts, answers)}
 }
 
 // Find yields each backend with its root cause, or with nil. Every plan that it yields
-// has passed the guard.
+// has passed the guard or, for manifests, only says what to edit.
 func Find(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq2[*backend.Facts, *Finding] {
 	return func(yield func(*backend.Facts, *Finding) bool) {
-		for q := range inputs(snap, answers) {
-			finding := q.conclude()
-			if finding != nil {
+		for _, b := range backend.All(snap) {
+			in := newInput(b, answers)
+			finding := in.conclude()
+			if finding != nil && snap.InFiles {
+				finding.Plan = plan.Plan{Next: cmp.Or(finding.edit, finding.Plan.Summary, finding.Plan.Next)}
+			} else if finding != nil {
 				var reasons []string
-				finding.Plan, reasons = guard.Pass(q.Facts, finding.Plan, finding.Hooks, finding.Severity == Warning, answers)
+				finding.Plan, reasons = guard.Pass(in.Facts, finding.Plan, finding.Hooks, finding.Severity == Warning, answers)
 				for _, reason := range reasons {
 					finding.because("%s", reason)
 				}
 			}
-			if !yield(q.Facts, finding) {
+			if !yield(in.Facts, finding) {
 				return
 			}
 		}
@@ -67,32 +49,38 @@ func Find(snap *snapshot.Snapshot, answers plan.Answers) iter.Seq2[*backend.Fact
 }
 
 // conclude returns the first error that a cause finds, or else the first warning.
-func (q *input) conclude() *Finding {
+func (in *input) conclude() *Finding {
 	var warning *Finding
 	for _, cause := range causes {
-		finding := q.examine(cause)
+		finding := cause.check(in)
 		if finding == nil {
 			continue
 		}
 		finding.Cause = cause
 		finding.Severity = cmp.Or(finding.Severity, Error)
 		if finding.Hooks == nil {
-			finding.Hooks = q.Hooks
+			finding.Hooks = in.Hooks
 		}
 		finding.Source = cmp.Or(finding.Source, finding.Hooks[0].Meta.Source)
 		if call := backend.FailedCall(finding.Hooks); call != nil {
 			finding.Evidence = append(finding.Evidence, "the API server says: "+call.Error)
 		}
-		for _, w := range q.Workloads {
-			if pod, why := q.StuckSuccessor(w); pod != nil {
+		for _, w := range in.Workloads {
+			if pod, why := in.StuckSuccessor(w); pod != nil {
 				finding.because("the rollout of %s is stuck: its new pod %s %s", w, pod.Name, why)
 			}
 		}
+		// Where the Service leads nowhere, there is nothing more to judge.
+		if finding.Severity == Warning && in.Snapshot.InFiles && in.SelectsNothing() {
+			return finding
+		}
 		if finding.Severity == Warning {
-			warning = cmp.Or(warning, finding)
+			if warning == nil || warning.risk {
+				warning = finding
+			}
 			continue
 		}
-		if !slices.ContainsFunc(finding.Hooks, q.inUse) {
+		if !slices.ContainsFunc(finding.Hooks, in.inUse) {
 			finding.Severity = Warning
 			finding.Evidence = append(finding.Evidence, idle(finding.Hooks[0]))
 		}
@@ -103,8 +91,8 @@ func (q *input) conclude() *Finding {
 
 // inUse reports whether the API server would ever call a hook. A program may give its
 // hooks their rules once it is installed.
-func (q *input) inUse(hook *snapshot.Hook) bool {
-	return idle(hook) == "" || hook.Probes.Call.Failed() || hook.Admission != nil && q.Release != nil
+func (in *input) inUse(hook *snapshot.Hook) bool {
+	return idle(hook) == "" || hook.Probes.Call.Failed() || in.Snapshot.InFiles && (hook.Admission != nil || len(hook.Invalid) > 0)
 }
 
 // idle says why nothing calls a hook, or is "".

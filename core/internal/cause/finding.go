@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // Finding is what a rule has found.
@@ -22,6 +23,10 @@ type Finding struct {
 	Victim bool
 	// premature marks a finding that time will replace, within [ListeningTime].
 	premature bool
+	// risk marks a warning about what may never happen, which gives way to any other.
+	risk bool
+	// edit is the advice for manifests, where the plan's own words will not do.
+	edit string
 }
 
 // Severity says whether a hook fails now.
@@ -57,6 +62,15 @@ func (f *Finding) warningIf(harmless bool) *Finding {
 	if harmless {
 		f.Severity = Warning
 	}
+	return f
+}
+
+// given makes a warning of a finding that rests on a fact which is not proven.
+func (f *Finding) given(fact backend.Certainty) *Finding { return f.warningIf(fact < backend.Proven) }
+
+// orEdit says what to change in manifests.
+func (f *Finding) orEdit(format string, args ...any) *Finding {
+	f.edit = fmt.Sprintf(format, args...)
 	return f
 }
 

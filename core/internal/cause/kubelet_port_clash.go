@@ -1,7 +1,6 @@
 package cause
 
 import (
-	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 )
@@ -14,36 +13,23 @@ var kubeletPortClash = &Cause{
 	Repair:      "Moves the listener, the container port, the probes and the targetPort together to a free port.",
 	Symptoms:    Weights{symptom.WrongName: 4, symptom.UnknownAuthority: 1, symptom.PathNotFound: 1},
 	Clues:       []symptom.Clue{symptom.NodeName, symptom.HostNetwork},
-	check: func(q *input) *Finding {
-		pod := q.BehindKubelet()
+	check: func(in *input) *Finding {
+		pod := in.BehindKubelet()
 		if pod == nil {
 			return nil
 		}
-		f := found("%s shares its node's address, so the kubelet answers on its port %d.", q.Subject(), backend.KubeletPort)
+		f := found("%s shares its node's address, so the kubelet answers on its port %d.", in.Subject(), backend.KubeletPort).at(pod.Source)
 		if pod.Spec.HostNetwork {
 			f.because("pod %s runs with hostNetwork", pod.Name)
 		} else {
 			f.because("pod %s has the address of node %s, without hostNetwork", pod.Name, pod.Node)
 		}
-		if handshake := q.Answer(pod); handshake != nil {
+		if handshake := in.Answer(pod); handshake != nil {
 			f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: pod}))
 		}
-		if pod, port := q.rightPort(); pod != nil {
-			return f.because("port %d serves the webhook's certificate", port).repairedBy(q.remedy.Reach(pod, port))
+		if pod, port := in.rightPort(); pod != nil {
+			return f.because("port %d serves the webhook's certificate", port).repairedBy(in.remedy.Reach(pod, port))
 		}
-		return f.repairedBy(q.remedy.LeaveKubeletPort(q.Namespace.WorkloadOf(pod)))
+		return f.repairedBy(in.remedy.LeaveKubeletPort(in.Namespace.WorkloadOf(pod)))
 	},
-	inFiles: manifestCheck.kubeletPort,
-}
-
-func (q manifestCheck) kubeletPort() *Finding {
-	target, _ := q.TargetPort()
-	for _, w := range q.Workloads {
-		if w.Template.HostNetwork && w.Template.Target(target) == backend.KubeletPort {
-			return found("%s will share its node's address, so the kubelet will answer on its port %d.", w, backend.KubeletPort).at(w.Source).
-				because("its pods run with hostNetwork").
-				repairedBy(remedy.ByHand("move the listener, containerPort, probes and targetPort to a free port such as %d", remedy.FirstFreePort))
-		}
-	}
-	return nil
 }

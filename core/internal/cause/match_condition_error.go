@@ -13,8 +13,8 @@ var matchConditionError = &Cause{
 	Tell:        "The error quotes the expression and names no webhook. kubectl get on the configuration shows it under matchConditions.",
 	Repair:      "Test for the field first, with has() or in, or read it as an optional.",
 	Symptoms:    Weights{symptom.ConditionFailed: 9},
-	check: func(q *input) *Finding {
-		hooks := q.FailingWith(symptom.ConditionFailed)
+	check: func(in *input) *Finding {
+		hooks := in.FailingWith(symptom.ConditionFailed)
 		if len(hooks) == 0 {
 			return nil
 		}

@@ -16,16 +16,16 @@ var meshSidecar = &Cause{
 	Repair:      "Exclude the webhook's port from the mesh's inbound capture, or allow plain connections to it.",
 	Symptoms:    Weights{symptom.WrongName: 2, symptom.ConnectionClosed: 6, symptom.HandshakeRefused: 4},
 	Clues:       []symptom.Clue{symptom.NoNames, symptom.Mesh},
-	check: func(q *input) *Finding {
-		intercepted := slices.Contains([]snapshot.Outcome{snapshot.Dropped, snapshot.Refused, snapshot.Plaintext}, q.Route()) ||
+	check: func(in *input) *Finding {
+		intercepted := slices.Contains([]snapshot.Outcome{snapshot.Dropped, snapshot.Refused, snapshot.Plaintext}, in.Route()) ||
 			slices.Contains([]symptom.ID{
 				symptom.WrongName, symptom.UnknownAuthority, symptom.ConnectionClosed, symptom.HandshakeRefused, symptom.HTTPResponse,
-			}, q.CallError.Symptom)
-		if !intercepted || q.Served == nil || q.Sidecar() == "" {
+			}, in.CallError.Symptom)
+		if !intercepted || in.Served == nil || in.Sidecar() == "" {
 			return nil
 		}
-		return q.describeRoute(found("Sidecar %s takes the connections that are meant for %s.", q.Sidecar(), q.Subject())).
-			because("container %s is in the pod but not in its template", q.Sidecar()).
-			repairedBy(remedy.ByHand("exclude port %d from the mesh's inbound capture, or allow connections from outside the mesh to it", q.Target(q.Endpoints[0])))
+		return in.describeRoute(found("Sidecar %s takes the connections that are meant for %s.", in.Sidecar(), in.Subject())).
+			because("container %s is in the pod but not in its template", in.Sidecar()).
+			repairedBy(remedy.ByHand("exclude port %d from the mesh's inbound capture, or allow connections from outside the mesh to it", in.Target(in.Endpoints[0])))
 	},
 }

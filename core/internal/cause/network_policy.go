@@ -20,21 +20,28 @@ var networkPolicy = &Cause{
 	Repair:      "Add an ingress rule for the webhook's port, from the control plane's addresses or from anywhere.",
 	Symptoms:    Weights{symptom.Timeout: 6, symptom.NoRoute: 3, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.NeverConnected, symptom.Policy},
-	check: func(q *input) *Finding {
-		if !q.CutOff() || len(q.Endpoints) == 0 || q.Endpoints[0].Spec.HostNetwork {
+	check: func(in *input) *Finding {
+		if !in.CutOff() && !in.Snapshot.InFiles || len(in.Endpoints) == 0 || in.Endpoints[0].Spec.HostNetwork {
 			return nil
 		}
-		pod := q.Endpoints[0]
-		policies := lists.Filter(q.Namespace.Policies, func(p *snapshot.Policy) bool { return snapshot.Matches(&p.PodSelector, pod.Labels) })
-		open := func(rule networkingv1.NetworkPolicyIngressRule) bool { return opens(rule, pod, q.Target(pod)) }
+		pod := in.Endpoints[0]
+		policies := lists.Filter(in.Namespace.Policies, func(p *snapshot.Policy) bool { return snapshot.Matches(&p.PodSelector, pod.Labels) })
+		open := func(rule networkingv1.NetworkPolicyIngressRule) bool {
+			// With no failure to go by, any block of addresses may be the control plane's.
+			if in.Snapshot.InFiles && slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return peer.IPBlock != nil }) {
+				rule.From = nil
+			}
+			return opens(rule, pod, in.Target(pod))
+		}
 		if len(policies) == 0 || slices.ContainsFunc(policies, func(p *snapshot.Policy) bool { return slices.ContainsFunc(p.Ingress, open) }) {
 			return nil
 		}
 		names := prose.List(lists.Map(policies, func(p *snapshot.Policy) string { return p.Name }))
-		return q.describeRoute(found("NetworkPolicy %s keeps the API server from %s.", names, q.Subject())).
-			because("it selects pod %s, and no rule opens port %d to every address", pod.Name, q.Target(pod)).
+		return in.describeRoute(found("NetworkPolicy %s keeps the API server from %s.", names, in.Subject())).
+			because("it selects pod %s, and no rule opens port %d to every address", pod.Name, in.Target(pod)).
+			at(policies[0].Source).warningIf(!in.CutOff()).
 			repairedBy(remedy.ByHand("add an ingress rule for TCP port %d, from the control plane's addresses, to NetworkPolicy %s in %s",
-				q.Target(pod), policies[0].Name, pod.Namespace))
+				in.Target(pod), policies[0].Name, pod.Namespace))
 	},
 }
 

@@ -16,22 +16,22 @@ var notListening = &Cause{
 	Repair:      "Switch the webhook on. Failing that, --allow disable-conversion (where the schemas agree, after saving the objects) or --allow delete-registration.",
 	Symptoms:    Weights{symptom.ConnectionRefused: 5},
 	Clues:       []symptom.Clue{symptom.Conversion, symptom.ReadyEndpoint},
-	check: func(q *input) *Finding {
-		switch closed := q.HandshakeWith(snapshot.Closed); {
+	check: func(in *input) *Finding {
+		switch closed := in.HandshakeWith(snapshot.Closed); {
 		case closed != nil:
 			ports := lists.Map(closed.Pod.Handshakes, func(h snapshot.Handshake) int32 { return h.Port })
-			return found("%s runs, but serves the webhook on no port.", q.Subject()).
+			return found("%s runs, but serves the webhook on no port.", in.Subject()).
 				because("%s", describe(*closed)).
-				because("none of the ports %s serves a certificate for %s", prose.List(ports), q.Host).
-				repairedBy(q.remedy.Withdraw("switch the webhook on in the program's settings"))
-		case q.Route() == snapshot.Closed && q.Served != nil && !q.CallPassed():
-			return found("%s serves the webhook on localhost only.", q.Subject()).
-				because("port-forward reaches %s, but its own address refuses the API server", q.Answers[0].Who()).
+				because("none of the ports %s serves a certificate for %s", prose.List(ports), in.Host).
+				repairedBy(in.remedy.Withdraw("switch the webhook on in the program's settings"))
+		case in.Route() == snapshot.Closed && in.Served != nil && !in.CallPassed():
+			return found("%s serves the webhook on localhost only.", in.Subject()).
+				because("port-forward reaches %s, but its own address refuses the API server", in.Answers[0].Who()).
 				repairedBy(remedy.ByHand("make the program listen on every address of the pod"))
-		case q.Route() == snapshot.Closed && len(q.Answers) == 0 && len(q.Pods) > 0 && !q.CallPassed():
-			return found("%s runs, but the webhook's port is closed.", q.Subject()).
-				because("the API server's proxy finds it so: %s", q.Hooks[0].Probes.Route.Detail).
-				repairedBy(remedy.ByHand("switch the webhook on, or correct the targetPort of Service %s", q.Name))
+		case in.Route() == snapshot.Closed && len(in.Answers) == 0 && len(in.Pods) > 0 && !in.CallPassed():
+			return found("%s runs, but the webhook's port is closed.", in.Subject()).
+				because("the API server's proxy finds it so: %s", in.Hooks[0].Probes.Route.Detail).
+				repairedBy(remedy.ByHand("switch the webhook on, or correct the targetPort of Service %s", in.Name))
 		}
 		return nil
 	},

@@ -16,25 +16,31 @@ var plainHTTP = &Cause{
 	Repair:      "Provides the absent certificate and restarts the pods. If none is absent, switch TLS on in the program.",
 	Symptoms:    Weights{symptom.HTTPResponse: 9},
 	Clues:       []symptom.Clue{symptom.CertSecretNamed},
-	check: func(q *input) *Finding {
-		if !q.plaintext() {
+	check: func(in *input) *Finding {
+		if !in.plaintext() {
 			return nil
 		}
-		f := found("%s serves plain HTTP, and the API server speaks only TLS.", q.Subject())
-		if plain := q.HandshakeWith(snapshot.Plaintext); plain != nil {
+		f := found("%s serves plain HTTP, and the API server speaks only TLS.", in.Subject())
+		if plain := in.HandshakeWith(snapshot.Plaintext); plain != nil {
 			f.because("%s", describe(*plain))
 		}
-		s := q.Secret
+		s := in.Secret
 		switch {
 		case s != nil && s.Absent:
-			f.Summary = fmt.Sprintf("%s serves plain HTTP, because its certificate Secret %s is absent.", q.Subject(), s.Name)
+			f.Summary = fmt.Sprintf("%s serves plain HTTP, because its certificate Secret %s is absent.", in.Subject(), s.Name)
 			if s.Mount != nil {
 				f.because("the pod mounts Secret %s as optional, so it started without it", s.Name)
 			}
-			return q.describeProvider(f).repairedBy(q.remedy.Reissue())
-		case s != nil && s.Chain != nil && s.Mount != nil && s.Mount.Optional && len(q.Pods) > 0 && !s.Created.Before(q.Pods[0].Created):
-			return f.because("the pod started before its optional Secret %s was there", s.Name).repairedBy(q.remedy.Restart())
+			return in.describeProvider(f).repairedBy(in.remedy.Reissue())
+		case s != nil && s.Chain != nil && s.Mount != nil && s.Mount.Optional && len(in.Pods) > 0 && !s.Created.Before(in.Pods[0].Created):
+			return f.because("the pod started before its optional Secret %s was there", s.Name).repairedBy(in.remedy.Restart())
 		}
-		return f.repairedBy(remedy.ByHand("switch TLS on in the program, with a certificate for %s", q.Host))
+		return f.repairedBy(remedy.ByHand("switch TLS on in the program, with a certificate for %s", in.Host))
 	},
+}
+
+// plaintext reports whether the backend answers without TLS, by the word of
+// whichever probe got an answer.
+func (in *input) plaintext() bool {
+	return in.HandshakeWith(snapshot.Plaintext) != nil || in.Served == nil && (in.CallError.Symptom == symptom.HTTPResponse || in.Route() == snapshot.Plaintext)
 }

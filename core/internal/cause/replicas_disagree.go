@@ -16,12 +16,12 @@ var replicasDisagree = &Cause{
 	Repair:      "Restarts the pods if the Secret's certificate verifies, and else mends that first.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 3, symptom.OutsideValidity: 2, symptom.PeerRejectedCert: 2},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Intermittent},
-	check: func(q *input) *Finding {
-		bad := lists.Filter(q.Answers, func(a backend.Answer) bool { return !q.Accepts(a) })
-		if len(bad) == 0 || len(bad) == len(q.Answers) {
+	check: func(in *input) *Finding {
+		bad := lists.Filter(in.Answers, func(a backend.Answer) bool { return !in.Accepts(a) })
+		if len(bad) == 0 || len(bad) == len(in.Answers) {
 			return nil
 		}
-		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(q.Answers), q.Subject())
+		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(in.Answers), in.Subject())
 		for _, a := range bad[:min(len(bad), 3)] {
 			if len(a.Chain) > 0 {
 				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), prose.Issuer(a.Chain[0]), prose.Date(a.Chain[0].NotBefore))
@@ -29,14 +29,14 @@ var replicasDisagree = &Cause{
 				f.because("%s", describe(a))
 			}
 		}
-		f.because("%s presents one that does", lists.Filter(q.Answers, q.Accepts)[0].Who())
-		switch s := q.Secret; {
+		f.because("%s presents one that does", lists.Filter(in.Answers, in.Accepts)[0].Who())
+		switch s := in.Secret; {
 		case s == nil || s.Chain == nil:
 			return f.repairedBy(remedy.ByHand("make the replicas share one certificate, then restart %s", bad[0].Who()))
-		case q.Verifies(s.Chain):
-			return f.repairedBy(q.remedy.Restart())
+		case in.Verifies(s.Chain):
+			return f.repairedBy(in.remedy.Restart())
 		}
 		// A restart would spread the Secret's certificate to the good replicas.
-		return f.because("the certificate in Secret %s does not verify either", q.Secret.Name).repairedBy(q.remedy.RestoreTrust())
+		return f.because("the certificate in Secret %s does not verify either", in.Secret.Name).repairedBy(in.remedy.RestoreTrust())
 	},
 }

@@ -3,7 +3,6 @@ package cause
 import (
 	"slices"
 
-	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
@@ -19,82 +18,74 @@ var selectorMatchesForeignPods = &Cause{
 	Symptoms:    Weights{symptom.WrongName: 5, symptom.UnknownAuthority: 2, symptom.ConnectionRefused: 5, symptom.HTTPResponse: 2, symptom.PathNotFound: 3},
 	Clues:       []symptom.Clue{symptom.SiblingName, symptom.ReadyEndpoint, symptom.Intermittent},
 	check:       checkForeignPods,
-	inFiles:     manifestCheck.selectsForeign,
 }
 
-func (q manifestCheck) selectsForeign() *Finding {
-	target, _ := q.TargetPort()
-	suspects := lists.Filter(q.Workloads, func(w *snapshot.Workload) bool {
-		// A pod that lacks a named port gets none of its traffic.
-		return w.Replicas != 0 && !q.holdsOurs(w) && (w.Template.Target(target) != 0 || q.fitness(q.Workloads[0]) < hasPort)
-	})
-	for _, foreign := range suspects {
-		for _, home := range q.Namespace.Workloads {
-			// One that is not selected may mount the Secret only to trust the backend,
-			// while the backend reads it through the API.
-			rival := slices.Contains(q.Workloads, home) ||
-				home.Kind != "Job" && q.holdsOurs(home) && (len(foreign.Template.Mounts) > 0 || q.fitness(foreign) < hasPort)
-			if !rival || q.fitness(home) < hasPort || q.fitness(home) <= q.fitness(foreign) {
-				continue
-			}
-			f := found("Service %s will send the hook's traffic to %s, but %s serves it.", q.Service.Name, foreign, home).at(q.Service.Source).
-				because("its selector %s matches the pods of %s", selectorText(q.Service.Selector), foreign)
-			if q.holdsOurs(home) {
-				f.because("only %s mounts the certificate for %s", home, q.Host)
-			} else {
-				f.because("only %s declares port %s", home, target.String()).warningIf(true)
-			}
-			return f.repairedBy(remedy.ByHand("set the selector of Service %s to labels that only the pods of %s have", q.Service.Name, home))
-		}
-	}
-	return nil
-}
-
-func checkForeignPods(q *input) *Finding {
-	home := q.Intended()
+func checkForeignPods(in *input) *Finding {
+	intended := in.Intended()
 	// Another backend that runs this one's image by mistake has its certificate too.
-	if home == nil || q.ServesAnother(home) && slices.ContainsFunc(q.Workloads, func(w *snapshot.Workload) bool {
-		return w.Name == q.Service.Name && home.Template.Runs(w.Template.Containers[0].Image)
+	if intended == nil || in.ServesAnother(intended) && slices.ContainsFunc(in.Workloads, func(w *snapshot.Workload) bool {
+		return w.Name == in.Service.Name && intended.Template.Runs(w.Template.Containers[0].Image)
 	}) {
 		return nil
 	}
 	// So does a neighbour that shares the Secret, beside the workload that bears the name.
-	if !slices.Contains(q.Workloads, home) && slices.ContainsFunc(q.Workloads, func(w *snapshot.Workload) bool {
-		return q.Namesake(w) > q.Namesake(home) && len(lists.Filter(q.Namespace.Services, func(s *snapshot.Service) bool { return s.Selects(w.PodLabels) })) == 1
+	if !slices.Contains(in.Workloads, intended) && slices.ContainsFunc(in.Workloads, func(w *snapshot.Workload) bool {
+		return in.Namesake(w) > in.Namesake(intended) && len(lists.Filter(in.Namespace.Services, func(s *snapshot.Service) bool { return s.Selects(w.PodLabels) })) == 1
 	}) {
 		return nil
 	}
-	suspects := q.Endpoints
-	if len(suspects) == 0 && !slices.Contains(q.Workloads, home) {
-		suspects = q.Pods
+	suspects := in.Endpoints
+	if len(suspects) == 0 && !slices.Contains(in.Workloads, intended) {
+		suspects = in.Pods
 	}
-	foreign := lists.Filter(suspects, func(pod *snapshot.Pod) bool {
-		w := q.Namespace.WorkloadOf(pod)
-		if w == home || q.AnswersToName(pod) {
-			return false
-		}
-		// A workload that holds the certificate is foreign only beside one that works.
-		holder := w != nil && q.Claim(w) >= backend.HoldsCert
-		if handshake := q.Answer(pod); handshake != nil {
-			return !holder || slices.Contains(q.Workloads, home) && q.Claim(home) >= backend.ServesCert
-		}
-		// A call that passed may have been lucky in its endpoint.
-		return !holder && q.Claim(home) >= backend.HoldsCert && (!q.CallPassed() || slices.ContainsFunc(pod.Spec.Mounts, func(m snapshot.Mount) bool {
-			secret := q.Namespace.Secret(m.Secret)
-			return secret != nil && q.ForAnotherService(secret.Certificates())
-		}))
-	})
+	foreign := lists.Filter(suspects, func(pod *snapshot.Pod) bool { return in.foreign(pod, intended) == backend.Proven })
+	if len(foreign) == 0 {
+		foreign = lists.Filter(suspects, func(pod *snapshot.Pod) bool { return in.foreign(pod, intended) == backend.Likely })
+	}
 	if len(foreign) == 0 {
 		return nil
 	}
 	other := "pod " + foreign[0].Name
-	if w := q.Namespace.WorkloadOf(foreign[0]); w != nil {
+	if w := in.Namespace.WorkloadOf(foreign[0]); w != nil {
 		other = w.String()
 	}
-	f := found("Service %s sends the hook's traffic to %s, but %s serves it.", q.Service.Name, other, home).
-		because("its selector %s matches pod %s", selectorText(q.Service.Selector), foreign[0].Name)
-	if handshake := q.Answer(foreign[0]); handshake != nil {
+	f := found("Service %s sends the hook's traffic to %s, but %s serves it.", in.Service.Name, other, intended).
+		because("its selector %s matches pod %s", selectorText(in.Service.Selector), foreign[0].Name)
+	if handshake := in.Answer(foreign[0]); handshake != nil {
 		f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: foreign[0]}))
 	}
-	return q.reselect(f, home)
+	return in.reselect(f, intended).given(in.foreign(foreign[0], intended))
+}
+
+// foreign is how sure it is that a pod which gets the traffic does another job than the
+// workload that the Service is meant for.
+func (in *input) foreign(pod *snapshot.Pod, intended *snapshot.Workload) backend.Certainty {
+	w := in.Namespace.WorkloadOf(pod)
+	if w == intended || in.AnswersToName(pod) {
+		return backend.Unknown
+	}
+	target, _ := in.TargetPort()
+	claim, selected, inFiles := in.Claim(intended), slices.Contains(in.Workloads, intended), in.Snapshot.InFiles
+	holder := w != nil && in.Claim(w) >= backend.HoldsCert
+	mountsAnothers := slices.ContainsFunc(pod.Spec.Mounts, func(m snapshot.Mount) bool {
+		secret := in.Namespace.Secret(m.Secret)
+		return secret != nil && in.ForAnotherService(secret.Certificates())
+	})
+	switch {
+	// A workload that holds the certificate is foreign only beside one that works.
+	case in.Answer(pod) != nil && (!holder || selected && claim >= backend.ServesCert):
+		return backend.Proven
+	case holder:
+	case mountsAnothers && (claim >= backend.HoldsCert || inFiles && selected && claim >= backend.FitsService):
+		return backend.Proven
+	// One that is not selected may mount the Secret only to trust the backend, while the
+	// backend reads it through the API.
+	case inFiles && !selected && (!intended.Template.Has(target) || len(pod.Spec.Mounts) == 0 && pod.Spec.Has(target)):
+	// A call that passed may have been lucky in its endpoint.
+	case claim >= backend.HoldsCert && !in.CallPassed():
+		return backend.Proven
+	case inFiles && selected && intended.Template.Has(target) && !pod.Spec.Has(target):
+		return backend.Likely
+	}
+	return backend.Unknown
 }

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
-	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 var selfDeadlock = &Cause{
@@ -20,76 +19,67 @@ var selfDeadlock = &Cause{
 	Symptoms:    Weights{symptom.NoEndpoints: 5, symptom.ConnectionRefused: 4, symptom.RootCAMissing: 9},
 	Clues:       []symptom.Clue{symptom.OwnPods},
 	check:       checkDeadlock,
-	inFiles:     manifestCheck.deadlock,
 }
 
-func checkDeadlock(q *input) *Finding {
-	if q.Working {
+func checkDeadlock(in *input) *Finding {
+	if in.Working {
 		return nil
 	}
-	for _, w := range q.Workloads {
+	for _, w := range in.Workloads {
 		if w.Replicas == 0 {
 			continue
 		}
-		hooks, pods := q.Blockers(w), q.Namespace.PodsOf(w)
-		f := found("%s cannot get a pod, because its own hook must admit it first.", w)
-		if pod, notice := q.Notice(symptom.RootCAMissing); pod != nil && !pod.Running() && q.NoEndpoints() && q.MayBlock(backend.RootCAWrite, w) {
-			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, snapshot.RootCA)
-			return f.because("pod %s: %s", pod.Name, notice.Text).repairedBy(q.remedy.Exempt(w, hooks))
+		hooks, pods := in.Blockers(w), in.Namespace.PodsOf(w)
+		// The hook of a release that is yet to be installed may work until all its pods are lost.
+		if in.Snapshot.InFiles && len(hooks) > 0 {
+			f := found("The webhook of %s blocks the creation of its own pods whenever none is running.", w).
+				because("%s fails closed on what a new pod needs in namespace %s", hooks[0].Name, w.Namespace).breaking(hooks).given(backend.Likely).
+				orEdit("leave namespace %s out of the namespaceSelector of %s", w.Namespace, prose.Registrations(hooks))
+			f.risk = true
+			return f
 		}
-		switch refuser := q.Refuser(w); {
-		case backend.LacksAccount(w) && q.MayBlock(backend.AccountWrite, w):
+		f := found("%s cannot get a pod, because its own hook must admit it first.", w)
+		if pod, notice := in.Notice(symptom.RootCAMissing); pod != nil && !pod.Running() && in.NoEndpoints() && in.MayBlock(backend.RootCAWrite, w) {
+			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, snapshot.RootCA)
+			return f.because("pod %s: %s", pod.Name, notice.Text).repairedBy(in.remedy.Exempt(w, hooks))
+		}
+		switch refuser := in.Refuser(w); {
+		case backend.LacksAccount(w) && in.MayBlock(backend.AccountWrite, w):
 			f.Summary = fmt.Sprintf("%s cannot get a pod, because its own hook must first admit its ServiceAccount.", w)
 			f.because("%s: %s", w, w.Blocked.Text)
-		case refuser != nil && q.leadsBack(refuser):
+		case refuser != nil && in.leadsBack(refuser):
 			f.because("%s: %s", w, w.Blocked.Text)
 			if !slices.Contains(hooks, refuser) {
 				hooks = append(hooks, refuser)
 			}
-		case len(pods) == 0 && w.Blocked == nil && len(hooks) > 0 && (q.MayBlock(backend.PodWrite, w) || q.MayBlock(backend.ReplicaSetWrite, w) && w.Kind == "Deployment" && len(w.Revisions) == 0):
+		case len(pods) == 0 && w.Blocked == nil && len(hooks) > 0 && (in.MayBlock(backend.PodWrite, w) || in.MayBlock(backend.ReplicaSetWrite, w) && w.Kind == "Deployment" && len(w.Revisions) == 0):
 			f.because("it has no pod, and %s fails closed on what makes one in namespace %s", hooks[0].Name, w.Namespace)
 		default:
 			continue
 		}
-		return f.repairedBy(q.remedy.Exempt(w, hooks))
+		return f.repairedBy(in.remedy.Exempt(w, hooks))
 	}
 	return nil
 }
 
 // leadsBack reports whether a hook is served by this backend, or by one whose own
 // pods wait, through any number of others, on this one.
-func (q *input) leadsBack(hook *snapshot.Hook) bool {
-	own := q.HooksServedBy(q.Workloads)
-	for range len(q.Snapshot.Hooks) {
+func (in *input) leadsBack(hook *snapshot.Hook) bool {
+	own := in.HooksServedBy(in.Workloads)
+	for range len(in.Snapshot.Hooks) {
 		if hook == nil || hook.Service == nil || slices.Contains(own, hook) {
 			break
 		}
-		next := q.At(*hook.Service)
+		next := in.At(*hook.Service)
 		if next.Service == nil {
 			return false
 		}
 		hook = nil
 		for _, w := range next.Namespace.Behind(next.Service) {
-			if refuser := q.Refuser(w); refuser != nil {
+			if refuser := in.Refuser(w); refuser != nil {
 				hook = refuser
 			}
 		}
 	}
 	return slices.Contains(own, hook)
-}
-
-// deadlock warns of a hook that works until the day when all its pods are lost.
-func (q manifestCheck) deadlock() *Finding {
-	for _, w := range q.Workloads {
-		hooks := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool {
-			return h.Admission != nil && len(h.Admission.MatchConditions) == 0 && q.Covers(h, backend.PodWrite, w)
-		})
-		if len(hooks) > 0 {
-			return found("%s can get no pod while it has none, because its own hook must admit it first.", w).
-				because("%s fails closed on pods of namespace %s", hooks[0].Name, w.Namespace).
-				breaking(hooks).warningIf(true).
-				repairedBy(remedy.ByHand("leave namespace %s out of the namespaceSelector of %s", w.Namespace, briefly(hooks)))
-		}
-	}
-	return nil
 }

@@ -18,33 +18,25 @@ var servicePortMismatch = &Cause{
 	Repair:      "Sets the hook's port to the Service's port that leads to the webhook.",
 	Symptoms:    Weights{symptom.ServicePortMissing: 9, symptom.Timeout: 2},
 	check:       checkServicePort,
-	inFiles:     manifestCheck.servicePort,
 }
 
-func checkServicePort(q *input) *Finding {
-	if _, ok := q.TargetPort(); ok || q.Service == nil || q.Service.Absent || q.Service.ExternalName != "" {
+func checkServicePort(in *input) *Finding {
+	if _, ok := in.TargetPort(); ok || in.Service == nil || in.Service.Absent || in.Service.ExternalName != "" {
 		return nil
 	}
-	ports := lists.Map(q.Service.Ports, func(p corev1.ServicePort) int32 { return p.Port })
-	f := found("The hook calls port %d, which Service %s does not have.", q.Ref.Port, q.Service.Name).
-		because("the Service has port %s", prose.List(ports))
+	ports := lists.Map(in.Service.Ports, func(p corev1.ServicePort) int32 { return p.Port })
+	f := found("The hook calls port %d, which Service %s does not have.", in.Ref.Port, in.Service.Name).
+		because("the Service has port %s", prose.List(ports)).
+		orEdit("set the port of %s to one of Service %s, or give the Service port %d", prose.Registrations(in.Hooks), in.Service.Name, in.Ref.Port)
 	// A lone port needs no proof, unless it is another's: the next repair would move its target.
-	if len(ports) > 1 || len(ports) == 1 && backend.SidePort.MatchString(q.Service.Ports[0].Name) {
+	if len(ports) > 1 || len(ports) == 1 && backend.SidePort.MatchString(in.Service.Ports[0].Name) {
 		ports = lists.Filter(ports, func(port int32) bool {
-			there := q.inputAt(q.Service.Ref(port))
-			return there.Served != nil && q.ForHost(there.Served[0])
+			there := in.inputAt(in.Service.Ref(port))
+			return there.Served != nil && in.ForHost(there.Served[0])
 		})
 	}
-	if len(ports) != 1 || q.Hooks[0].URL != "" {
-		return f.repairedBy(remedy.ByHand("set the port of %s to the one of Service %s that leads to the webhook", prose.Registrations(q.Hooks), q.Name))
+	if len(ports) != 1 || in.Hooks[0].URL != "" {
+		return f.repairedBy(remedy.ByHand("set the port of %s to the one of Service %s that leads to the webhook", prose.Registrations(in.Hooks), in.Name))
 	}
-	return f.repairedBy(q.remedy.CallPort(ports[0]))
-}
-
-func (q manifestCheck) servicePort() *Finding {
-	f := checkServicePort(q.input)
-	if f == nil {
-		return nil
-	}
-	return f.repairedBy(remedy.ByHand("set the port of %s to one of Service %s, or give the Service port %d", briefly(q.Hooks), q.Service.Name, q.Ref.Port))
+	return f.repairedBy(in.remedy.CallPort(ports[0]))
 }

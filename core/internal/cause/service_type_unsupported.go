@@ -21,26 +21,26 @@ var serviceTypeUnsupported = &Cause{
 	check:       checkServiceType,
 }
 
-func checkServiceType(q *input) *Finding {
-	if q.Service == nil || q.Hooks[0].URL != "" {
+func checkServiceType(in *input) *Finding {
+	if in.Service == nil || in.Hooks[0].URL != "" {
 		return nil
 	}
-	refused := q.FailedCall != nil &&
-		(strings.Contains(q.FailedCall.Error, "cannot route to service") || strings.Contains(q.FailedCall.Error, "unsupported service"))
-	if q.Service.ExternalName != "" && refused {
-		return found("Service %s is an ExternalName, and this API server calls only a Service's endpoints.", q.Name).
-			repairedBy(remedy.ByHand("register the hook by its url, https://%s, instead", q.Service.ExternalName))
+	refused := in.FailedCall != nil &&
+		(strings.Contains(in.FailedCall.Error, "cannot route to service") || strings.Contains(in.FailedCall.Error, "unsupported service"))
+	if in.Service.ExternalName != "" && refused {
+		return found("Service %s is an ExternalName, and this API server calls only a Service's endpoints.", in.Name).
+			repairedBy(remedy.ByHand("register the hook by its url, https://%s, instead", in.Service.ExternalName))
 	}
-	called := q.FailedCall != nil || q.CallPassed()
-	if q.Service.ClusterIP != corev1.ClusterIPNone || called && !refused {
+	called := in.FailedCall != nil || in.CallPassed()
+	if in.Service.ClusterIP != corev1.ClusterIPNone || called && !refused {
 		return nil
 	}
-	f := found("Service %s is headless, so the API server has no address to call.", q.Name).at(q.Service.Source).
-		repairedBy(remedy.ByHand("delete Service %s and create it again without clusterIP: None, or give the hook a second Service, with a certificate for its name", q.Name))
+	f := found("Service %s is headless, so the API server has no address to call.", in.Name).at(in.Service.Source).
+		repairedBy(remedy.ByHand("delete Service %s and create it again without clusterIP: None, or give the hook a second Service, with a certificate for its name", in.Name))
 	if refused {
 		return f
 	}
 	// A hook that fails open gives no error, ever, so the default setting has to decide.
-	skipped := len(q.Answers) > 0 && slices.ContainsFunc(q.Hooks, (*snapshot.Hook).FailOpen)
+	skipped := len(in.Answers) > 0 && slices.ContainsFunc(in.Hooks, (*snapshot.Hook).FailOpen)
 	return f.because("only an API server with --enable-aggregator-routing can call it, and no call showed that this is one").warningIf(!skipped)
 }

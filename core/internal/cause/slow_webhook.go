@@ -14,13 +14,13 @@ var slowWebhook = &Cause{
 	Tell:        "The handshake succeeds, and a review sent through kubectl port-forward takes as long as it does for the API server.",
 	Repair:      "Find what the program waits for, or give it more CPU. Lower timeoutSeconds on fail-open hooks.",
 	Symptoms:    Weights{symptom.Timeout: 5},
-	check: func(q *input) *Finding {
-		f := found("%s is reached, but does not answer in time.", q.Subject()).
+	check: func(in *input) *Finding {
+		f := found("%s is reached, but does not answer in time.", in.Subject()).
 			repairedBy(remedy.ByHand("find what the program waits for, or give it more CPU; its log and its metrics will say"))
-		if silent := q.HandshakeWith(snapshot.Silent); silent != nil {
+		if silent := in.HandshakeWith(snapshot.Silent); silent != nil {
 			return f.because("%s", describe(*silent))
 		}
-		hooks := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Review.Slow(h) })
+		hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Review.Slow(h) })
 		overdue := false
 		for _, hook := range hooks {
 			review := hook.Probes.Review
@@ -33,11 +33,11 @@ var slowWebhook = &Cause{
 		}
 		if len(hooks) > 0 {
 			if !overdue {
-				f.Summary = q.Subject() + " is slow to answer, though still within its timeout."
+				f.Summary = in.Subject() + " is slow to answer, though still within its timeout."
 			}
 			return f.breaking(hooks).warningIf(!overdue)
 		}
-		if hooks = q.FailingWith(symptom.Timeout); len(hooks) > 0 && q.Route() == snapshot.OK {
+		if hooks = in.FailingWith(symptom.Timeout); len(hooks) > 0 && in.Route() == snapshot.OK {
 			// Our review is of a kind that the program need not think about, and the proxy
 			// dials a pod. Neither goes the whole way of a call.
 			return f.because("the API server's proxy reaches it at once").breaking(hooks).

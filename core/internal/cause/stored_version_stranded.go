@@ -17,8 +17,8 @@ var storedVersionStranded = &Cause{
 	Tell:        "The version in the error is not among the CRD's spec.versions.",
 	Repair:      "Put the version back, with served: false, rewrite every object, and only then drop it.",
 	Symptoms:    Weights{symptom.UnknownVersion: 9, symptom.ConversionFailed: 3},
-	check: func(q *input) *Finding {
-		hooks := lists.Filter(q.FailingWith(symptom.UnknownVersion), func(h *snapshot.Hook) bool { return h.CRD != nil })
+	check: func(in *input) *Finding {
+		hooks := lists.Filter(in.FailingWith(symptom.UnknownVersion), func(h *snapshot.Hook) bool { return h.CRD != nil })
 		if len(hooks) == 0 {
 			return nil
 		}

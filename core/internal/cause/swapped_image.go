@@ -16,25 +16,25 @@ var swappedImage = &Cause{
 	check:       checkSwappedImage,
 }
 
-func checkSwappedImage(q *input) *Finding {
-	cert := q.ForeignCertificate()
-	if cert == nil || q.borrowed() {
+func checkSwappedImage(in *input) *Finding {
+	cert := in.ForeignCertificate()
+	if cert == nil || in.borrowed() {
 		return nil
 	}
-	sibling := q.Sibling(cert)
-	if sibling == nil || q.sharedMount(sibling) != "" {
+	sibling := in.Sibling(cert)
+	if sibling == nil || in.sharedMount(sibling) != "" {
 		return nil
 	}
-	w, container := q.SharedImage(sibling)
+	w, container := in.SharedImage(sibling)
 	if container == nil {
 		return nil
 	}
 	f := found("%s runs the image of its sibling %s, so it serves the sibling's certificate.", w, sibling.Name)
 	switch {
-	case q.Secret != nil && q.Secret.Holds(q.Served):
-		f.because("%s presents the certificate in Secret %s", q.Answers[0].Who(), q.Secret.Name)
-	case q.Served != nil:
-		f.because("%s", describe(q.Answers[0]))
+	case in.Secret != nil && in.Secret.Holds(in.Served):
+		f.because("%s presents the certificate in Secret %s", in.Answers[0].Who(), in.Secret.Name)
+	case in.Served != nil:
+		f.because("%s", describe(in.Answers[0]))
 	}
 	f.because("both %s and %s run %s", w.Name, sibling.Name, container.Image)
 
@@ -43,5 +43,5 @@ func checkSwappedImage(q *input) *Finding {
 		earlier = revision.Images[container.Name]
 		f.because("revision %d ran %s", revision.Number, earlier)
 	}
-	return f.repairedBy(q.remedy.SetImage(w, container, earlier, sibling))
+	return f.repairedBy(in.remedy.SetImage(w, container, earlier, sibling))
 }

@@ -1,8 +1,11 @@
 package cause
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -23,95 +26,119 @@ var targetPortMismatch = &Cause{
 	Symptoms:    Weights{symptom.ConnectionRefused: 5, symptom.HTTPResponse: 6, symptom.WrongName: 3, symptom.NoEndpoints: 2, symptom.PathNotFound: 2},
 	Clues:       []symptom.Clue{symptom.Localhost, symptom.ReadyEndpoint},
 	check:       checkTargetPort,
-	inFiles:     manifestCheck.targetPort,
 }
 
-func checkTargetPort(q *input) *Finding {
-	target, ok := q.TargetPort()
-	running := lists.Filter(q.Pods, (*snapshot.Pod).Running)
+func checkTargetPort(in *input) *Finding {
+	target, ok := in.TargetPort()
+	running := lists.Filter(in.Pods, (*snapshot.Pod).Running)
 	if !ok || len(running) == 0 {
 		return nil
 	}
-	f := found("Service %s sends the hook's traffic to port %s, where the webhook does not listen.", q.Service.Name, target.String())
-	f.Source = q.Service.Source
-	pod, right := q.rightPort()
-	undeclared := !slices.ContainsFunc(running, func(p *snapshot.Pod) bool { return q.Target(p) != 0 })
+	f := found("Service %s sends the hook's traffic to port %s, where the webhook does not listen.", in.Service.Name, target.String())
+	f.Source = in.Service.Source
+	pod, right := in.rightPort()
+	undeclared := !slices.ContainsFunc(running, func(p *snapshot.Pod) bool { return in.Target(p) != 0 })
 	if undeclared {
 		f.because("no container of pod %s declares a port named %s", running[0].Name, target.StrVal)
 	}
 	switch ports := running[0].Spec.Ports(); {
 	case pod != nil:
-		if handshake := q.Answer(pod); handshake != nil {
+		if handshake := in.Answer(pod); handshake != nil {
 			f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: pod}))
 		}
-		return f.because("port %d serves the webhook's certificate", right).repairedBy(q.remedy.Reach(pod, right))
+		return f.because("port %d serves the webhook's certificate", right).repairedBy(in.remedy.Reach(pod, right))
 	case undeclared:
-	case len(q.Answers) == 0 && len(ports) > 0 && !slices.Contains(ports, target.IntVal) && target.Type == intstr.Int &&
-		(q.Route() == snapshot.Closed || q.OnlyErrorSays(symptom.ConnectionRefused) && !q.NoEndpoints()):
+	case in.Snapshot.InFiles:
+		return in.contradictedBySpec(f, in.Workloads[0], target)
+	case len(in.Answers) == 0 && len(ports) > 0 && !slices.Contains(ports, target.IntVal) && target.Type == intstr.Int &&
+		(in.Route() == snapshot.Closed || in.OnlyErrorSays(symptom.ConnectionRefused) && !in.NoEndpoints()):
 		f.because("the port is closed, and pod %s names only %s", running[0].Name, prose.List(ports))
 	default:
 		return nil
 	}
-	return f.repairedBy(remedy.ByHand("set the targetPort of Service %s to the port on which the program serves the webhook", q.Name))
+	return f.repairedBy(remedy.ByHand("set the targetPort of Service %s to the port on which the program serves the webhook", in.Name))
 }
 
-func (u portUse) side() bool { return sidePortName.MatchString(u.name) }
-
-func (u portUse) webhook() bool { return webhookPortName.MatchString(u.name) && !u.side() }
-
-func portUses(spec *snapshot.PodSpec) []portUse {
-	var uses []portUse
-	for _, container := range spec.Containers {
-		for _, listener := range container.Listeners {
-			uses = append(uses, portUse{listener.Name, listener.Port, true})
-		}
-		for _, declared := range container.Ports {
-			uses = append(uses, portUse{declared.Name, declared.ContainerPort, false})
-		}
-	}
-	return uses
-}
-
-func (q manifestCheck) targetPort() *Finding {
-	target, ok := q.TargetPort()
-	if !ok || len(q.Workloads) == 0 {
-		return nil
-	}
-	w := q.Workloads[0]
-	f := found("Service %s sends the hook's traffic to port %s, where the webhook will not listen.", q.Service.Name, target.String()).at(q.Service.Source).
-		repairedBy(remedy.ByHand("make the targetPort of Service %s, the containerPort and the program's own setting agree", q.Service.Name))
-	port := w.Template.Target(target)
-	if port == 0 {
-		return f.because("no container of %s declares a port named %s", w, target.StrVal)
-	}
-	uses := portUses(&w.Template)
+// contradictedBySpec stands in for a handshake: it completes the finding if a workload's
+// flags and ports put the webhook elsewhere than at the target, and else returns nil.
+func (in *input) contradictedBySpec(f *Finding, w *snapshot.Workload, target intstr.IntOrString) *Finding {
+	port, uses := w.Template.Target(target), portUses(&w.Template)
 	here := lists.Filter(uses, func(u portUse) bool { return u.port == port })
-	if slices.ContainsFunc(here, func(u portUse) bool { return u.set && !u.side() }) {
+	if slices.ContainsFunc(here, func(u portUse) bool { return u.set && !u.side }) {
 		return nil
 	}
-	meant := slices.ContainsFunc(here, portUse.webhook)
-	aside := !meant && slices.ContainsFunc(here, portUse.side)
+	aside := !slices.ContainsFunc(here, func(u portUse) bool { return u.webhook }) && slices.ContainsFunc(here, func(u portUse) bool { return u.side })
 	if aside {
-		f.because("in %s, %s", w, lists.Filter(here, portUse.side)[0])
+		f.because("in %s, %s", w, lists.Filter(here, func(u portUse) bool { return u.side })[0])
 	}
+	const advice = "make the targetPort of Service %s, the containerPort and the program's own setting agree"
 	var doubt *portUse
-	for _, other := range lists.Filter(uses, func(u portUse) bool { return u.port != port && !u.side() }) {
+	for _, other := range lists.Filter(uses, func(u portUse) bool { return u.port != port && !u.side }) {
 		declared := slices.ContainsFunc(uses, func(u portUse) bool { return u.port == other.port && !u.set })
 		// A program with a declared port for each may well have two servers.
 		second := declared && len(here) > 0 && !aside
 		unusual := len(here) == 0 && !slices.Contains(usualPorts, port)
 		switch {
-		case other.set && other.webhook() && !second,
-			other.set && ownPortFlag.MatchString(other.name) && (unusual || !declared && len(here) > 0 && len(w.Template.Containers) == 1),
-			other.webhook() && (aside || unusual):
-			return f.because("in %s, %s", w, other)
-		case len(here) == 0 && (other.webhook() || unusual && !other.set):
-			doubt = &other
+		case other.set && other.webhook && !second,
+			other.set && ownPortFlag.MatchString(other.name) && (unusual || len(here) > 0 && !second && len(w.Template.Containers) == 1),
+			other.webhook && (aside || unusual):
+			return f.because("in %s, %s", w, other).orEdit(advice, in.Service.Name)
+		case len(here) == 0 && (other.webhook || unusual && !other.set):
+			doubt = cmp.Or(doubt, &other)
 		}
 	}
 	if doubt == nil {
 		return nil
 	}
-	f.Summary = fmt.Sprintf("Service %s sends the hook's traffic to port %d, which %s does not mention.", q.Service.Name, port, w)
-	return f.because("in %s, %s", w, doubt).warningIf(true)
+	f.Summary = fmt.Sprintf("Service %s sends the hook's traffic to port %d, which %s does not mention.", in.Service.Name, port, w)
+	return f.because("in %s, %s", w, doubt).given(backend.Likely).orEdit(advice, in.Service.Name)
+}
+
+var (
+	// sidePortName matches the ports that a program has beside its webhook's, and
+	// those of others that it is told of.
+	sidePortName = regexp.MustCompile(`(?i)metric|health|probe|read(y|iness)|live|prof|debug|monitor|prom|status|diagnos|service|svc|client|upstream|target|insecure`)
+	// ownPortFlag matches the settings for a program's one TLS port.
+	ownPortFlag = regexp.MustCompile(`(?i)^-*((secure|https|tls|listen|server)[-_]?)?(port|listen|listen[-_]?addr(ess)?)$`)
+	// usualPorts are where webhook libraries listen unless they are told otherwise.
+	usualPorts = []int32{8443, 9443}
+)
+
+// portUse is what a pod's spec says of one port.
+type portUse struct {
+	name string
+	port int32
+	// set marks a flag or variable. A containerPort binds the program to nothing.
+	set bool
+	// side and webhook are what its name suggests.
+	side, webhook bool
+}
+
+func (u portUse) String() string {
+	if u.set {
+		return fmt.Sprintf("%s is %d", u.name, u.port)
+	}
+	return strings.Join(strings.Fields(fmt.Sprintf("containerPort %s is %d", u.name, u.port)), " ")
+}
+
+// portUses puts first those that are named for the webhook: a sidecar has ports too.
+func portUses(spec *snapshot.PodSpec) []portUse {
+	var webhook, others []portUse
+	add := func(name string, port int32, set bool) {
+		u := portUse{name: name, port: port, set: set, side: sidePortName.MatchString(name)}
+		if u.webhook = !u.side && webhookPortName.MatchString(name); u.webhook {
+			webhook = append(webhook, u)
+		} else {
+			others = append(others, u)
+		}
+	}
+	for _, container := range spec.Containers {
+		for _, listener := range container.Listeners {
+			add(listener.Name, listener.Port, true)
+		}
+		for _, declared := range container.Ports {
+			add(declared.Name, declared.ContainerPort, false)
+		}
+	}
+	return append(webhook, others...)
 }

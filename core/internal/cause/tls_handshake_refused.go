@@ -16,23 +16,23 @@ var tlsHandshakeRefused = &Cause{
 	Tell:        "The error begins with \"remote error: tls:\", and openssl s_client through kubectl port-forward gets the same alert.",
 	Repair:      "Allow TLS 1.2 or later with Go's default ciphers, and make client certificates optional.",
 	Symptoms:    Weights{symptom.HandshakeRefused: 9, symptom.ConnectionClosed: 2},
-	check: func(q *input) *Finding {
-		if i := slices.IndexFunc(q.Answers, func(a backend.Answer) bool { return a.WantsClientCert }); i >= 0 {
+	check: func(in *input) *Finding {
+		if i := slices.IndexFunc(in.Answers, func(a backend.Answer) bool { return a.WantsClientCert }); i >= 0 {
 			// The API server may have a certificate that we have not.
-			if q.FailedCall == nil && (q.CallPassed() || q.Hooks[0].API != nil) {
+			if in.FailedCall == nil && (in.CallPassed() || in.Hooks[0].API != nil) {
 				return nil
 			}
-			return found("%s demands a client certificate.", q.Subject()).
-				because("%s turns away a client that has none", q.Answers[i].Who()).
-				warningIf(q.FailedCall == nil).
+			return found("%s demands a client certificate.", in.Subject()).
+				because("%s turns away a client that has none", in.Answers[i].Who()).
+				warningIf(in.FailedCall == nil).
 				repairedBy(remedy.ByHand("make client certificates optional, or give the API server one in its admission configuration"))
 		}
-		f := found("%s refuses the API server's TLS handshake.", q.Subject()).
+		f := found("%s refuses the API server's TLS handshake.", in.Subject()).
 			repairedBy(remedy.ByHand("give the program a certificate to present, and let it accept TLS 1.2 or later with Go's default ciphers"))
-		if refused := q.HandshakeWith(snapshot.Refused, snapshot.Dropped); refused != nil {
+		if refused := in.HandshakeWith(snapshot.Refused, snapshot.Dropped); refused != nil {
 			return f.because("%s", describe(*refused))
 		}
-		if q.CallError.Symptom == symptom.HandshakeRefused && q.Sidecar() == "" {
+		if in.CallError.Symptom == symptom.HandshakeRefused && in.Sidecar() == "" {
 			return f
 		}
 		return nil

@@ -12,18 +12,20 @@ import (
 // more it would take to tell why.
 func Suspects(snap *snapshot.Snapshot) []backend.Suspect {
 	var suspects []backend.Suspect
-	for q := range inputs(snap, plan.Answers{}) {
+	for _, b := range backend.All(snap) {
+		in := newInput(b, plan.Answers{})
+		finding := in.conclude()
 		// With no handshake, only a closer look tells whose the pods are.
-		if q.conclude() == nil && (len(q.Answers) > 0 || len(q.WorkloadNames()) < 2) {
+		if (finding == nil || finding.Cause == rulesMatchNothing) && (len(in.Answers) > 0 || len(in.WorkloadNames()) < 2) {
 			continue
 		}
-		itself := q.AllAnswerToName()
-		accounted := q.Secret != nil && q.Secret.Mount != nil && len(q.Secret.Chain) > 0 && q.ForHost(q.Secret.Chain[0]) &&
-			(len(q.Distrusting) == 0 || q.StoredIssuer() != nil)
+		itself := in.AllAnswerToName()
+		accounted := in.Secret != nil && in.Secret.Mount != nil && len(in.Secret.Chain) > 0 && in.ForHost(in.Secret.Chain[0]) &&
+			(len(in.Distrusting) == 0 || in.StoredIssuer() != nil)
 		suspects = append(suspects, backend.Suspect{
-			Backend: q.Backend,
-			Search:  !accounted || !itself && len(q.WorkloadNames()) != 1,
-			Scan:    !itself || len(q.ReviewedWith(snapshot.NoSuchPath)) > 0,
+			Backend: b,
+			Search:  !accounted || !itself && len(in.WorkloadNames()) != 1,
+			Scan:    !itself || len(in.ReviewedWith(snapshot.NoSuchPath)) > 0,
 		})
 	}
 	return suspects

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -14,30 +15,50 @@ const trustRepair = "Adds the CA that is kept beside the certificate in the clus
 
 // untrusting lists the hooks that are known not to trust the backend, and whose
 // caBundle is of a kind. Without a certificate to check, only some are known.
-func (q *input) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
-	if q.Chain != nil {
-		return lists.Filter(q.Distrusting, kind)
+func (in *input) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
+	if in.Chain != nil && !in.Chain.Expected() {
+		return lists.Filter(in.Distrusting, kind)
 	}
-	return lists.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+	return lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 		switch {
-		case !h.Verified() || !kind(h):
+		case !h.Verified() || !kind(h) || in.Injection(h) == backend.Proven:
 			return false
-		case slices.Contains(q.FailingWith(symptom.UnknownAuthority), h):
-			return q.External() || len(h.CABundle.Certs) == 0
+		case slices.Contains(in.FailingWith(symptom.UnknownAuthority), h):
+			return in.External() || len(h.CABundle.Certs) == 0
 		case h.CABundle.Empty():
 			// No public CA signs a Service's name.
-			return h.URL == "" && !q.CallPassed()
+			return h.URL == "" && !in.CallPassed()
 		}
-		return len(h.CABundle.Certs) == 0
+		// No CA that exists today will sign a Certificate that signs itself.
+		return len(h.CABundle.Certs) == 0 || in.Snapshot.InFiles && len(in.Unexpired(h.CABundle.Certs)) == 0 || in.selfSigned()
 	})
 }
 
+func (in *input) selfSigned() bool { return in.Certificate() != nil && in.Certificate().SelfSigned }
+
 // distrust completes a finding about the caBundle.
-func (q *input) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
-	if q.Chain != nil {
-		hooks = q.Distrusting
-		f.because("%s was issued by %s", q.Origin, prose.Issuer(q.Chain[0]))
-		q.latent(f)
+func (in *input) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
+	if len(in.Distrusting) > 0 {
+		hooks = in.Distrusting
+		in.latent(f.because("%s was issued by %s", in.Origin, prose.Issuer(in.Chain[0])))
 	}
-	return f.breaking(hooks).repairedBy(q.remedy.RestoreTrust())
+	if f.breaking(hooks); !in.Snapshot.InFiles {
+		return f.repairedBy(in.remedy.RestoreTrust())
+	}
+	if slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool { return in.Injection(h) == backend.Unknown }) {
+		f.because("no annotation brings a CA, and no workload of the release has the right to write one")
+	} else {
+		f.because("a workload of the release may have the right to write it, but nothing says that it will").given(backend.Likely)
+	}
+	switch certificate, objects := in.Certificate(), prose.Registrations(hooks); {
+	case certificate != nil:
+		return f.orEdit("annotate %s with %s: %s/%s", objects, snapshot.InjectFromCertificate, certificate.Namespace, certificate.Name)
+	case in.Snapshot.Platform.OpenShift && in.OpenShiftSecret() != "":
+		return f.orEdit(`annotate %s with %s: "true"`, objects, snapshot.OpenShiftInject)
+	case in.Secret == nil && len(in.Workloads) > 0 && f.Severity != Warning:
+		return f.because("%s mounts no certificate either", in.Subject()).
+			orEdit("switch the webhook on, with a certificate for %s and its CA in the caBundle, or leave the hooks out", in.Host)
+	default:
+		return f.orEdit("put the CA of the certificate for %s into the caBundle of %s, or have it injected", in.Host, objects)
+	}
 }

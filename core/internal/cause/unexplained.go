@@ -18,28 +18,28 @@ var unexplained = &Cause{
 	Tell:        "Compare the API server's log with the program's at the time of a failing request.",
 	Repair:      "Grant the permissions that the diagnosis lists as missing. If there are none, attach the file from tenterhook capture to a bug report.",
 	Symptoms:    Weights{symptom.CallFailed: 1, symptom.ConnectionClosed: 1},
-	check: func(q *input) *Finding {
-		f := found("The API server's calls to %s fail, and the evidence does not say why.", q.Name)
-		unavailable := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+	check: func(in *input) *Finding {
+		f := found("The API server's calls to %s fail, and the evidence does not say why.", in.Name)
+		unavailable := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 			return h.API != nil && h.API.Unavailable != "" && !h.Probes.Call.Passed()
 		})
 		// The proxy has no client certificate, and may see its refusal as a mere hang-up.
-		wantsClientCert := slices.ContainsFunc(q.Answers, func(a backend.Answer) bool { return a.WantsClientCert })
-		switch route := q.Hooks[0].Probes.Route; {
-		case q.Service != nil && q.Service.Absent:
-			f.because("%s, and the other namespaces could not be searched", q.vacancy())
-		case q.NoEndpoints():
+		wantsClientCert := slices.ContainsFunc(in.Answers, func(a backend.Answer) bool { return a.WantsClientCert })
+		switch route := in.Hooks[0].Probes.Route; {
+		case in.Service != nil && in.Service.Absent:
+			f.because("%s, and the other namespaces could not be searched", in.whyUnserved())
+		case in.NoEndpoints():
 			f.because("the Service has no ready endpoint")
 		case len(unavailable) > 0:
 			f.because("the aggregator says: %s", unavailable[0].API.Unavailable)
-		case route.Failed() && !q.CallPassed() && route.Outcome != snapshot.Refused && !wantsClientCert:
+		case route.Failed() && !in.CallPassed() && route.Outcome != snapshot.Refused && !wantsClientCert:
 			f.because("through the API server's proxy: %s", route.Detail)
-		case q.FailedCall == nil:
+		case in.FailedCall == nil:
 			return nil
 		}
-		if q.Working && q.Served != nil {
-			f.because("%s presents a certificate that verifies", q.Answers[0].Who())
-			if hooks := q.FailingWith(symptom.UnknownAuthority); len(hooks) > 0 && hooks[0].Admission != nil {
+		if in.Working && in.Served != nil {
+			f.because("%s presents a certificate that verifies", in.Answers[0].Who())
+			if hooks := in.FailingWith(symptom.UnknownAuthority); len(hooks) > 0 && hooks[0].Admission != nil {
 				return f.repairedBy(remedy.ByHand("annotate webhook configuration %s, since the API server can miss a new caBundle for ten minutes; if the error stays, look for a proxy that answers in the pod's place",
 					prose.Registrations(hooks)))
 			}

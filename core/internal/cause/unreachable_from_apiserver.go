@@ -14,17 +14,17 @@ var unreachableFromAPIServer = &Cause{
 	Repair:      "Open the pod's port to the control plane, move the webhook to an allowed port, or run it with hostNetwork on a free port.",
 	Symptoms:    Weights{symptom.Timeout: 9, symptom.NoRoute: 9, symptom.ConnectionClosed: 5, symptom.DiscoveryFailed: 6, symptom.CallFailed: 5},
 	Clues:       []symptom.Clue{symptom.ManagedNetwork, symptom.NeverConnected, symptom.Firewall},
-	check: func(q *input) *Finding {
-		if !q.CutOff() {
+	check: func(in *input) *Finding {
+		if !in.CutOff() {
 			return nil
 		}
-		next := remedy.ByHand("let the control plane resolve and reach %s: check its DNS, its proxy settings and the firewall", q.Name)
+		next := remedy.ByHand("let the control plane resolve and reach %s: check its DNS, its proxy settings and the firewall", in.Name)
 		switch {
-		case len(q.Endpoints) > 0 && q.Route() == snapshot.OK:
+		case len(in.Endpoints) > 0 && in.Route() == snapshot.OK:
 			next = remedy.ByHand("let the control plane reach the Service's ClusterIP, as through kube-proxy; it does reach the pods")
-		case len(q.Endpoints) > 0:
-			next = remedy.ByHand("let the control plane reach TCP port %d of the pods: check the firewall, the overlay network and its tunnel", q.Target(q.Endpoints[0]))
+		case len(in.Endpoints) > 0:
+			next = remedy.ByHand("let the control plane reach TCP port %d of the pods: check the firewall, the overlay network and its tunnel", in.Target(in.Endpoints[0]))
 		}
-		return q.describeRoute(found("The API server's packets do not reach %s.", q.Name)).repairedBy(next)
+		return in.describeRoute(found("The API server's packets do not reach %s.", in.Name)).repairedBy(next)
 	},
 }

@@ -22,23 +22,23 @@ var wrongPath = &Cause{
 	check:       checkPath,
 }
 
-func checkPath(q *input) *Finding {
-	hooks := lists.Filter(q.Hooks, func(h *snapshot.Hook) bool {
+func checkPath(in *input) *Finding {
+	hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 		call := h.Probes.Call
 		return h.API == nil && (call.Failed() && call.Symptom == symptom.PathNotFound ||
-			slices.Contains(q.ReviewedWith(snapshot.NoSuchPath), h) && (h.CRD != nil || !call.Passed()))
+			slices.Contains(in.ReviewedWith(snapshot.NoSuchPath), h) && (h.CRD != nil || !call.Passed()))
 	})
 	if len(hooks) == 0 {
 		return nil
 	}
 	paths := lists.Set(lists.Map(hooks, func(h *snapshot.Hook) string { return fmt.Sprintf("%q", h.Path) }))
-	f := describeReviews(found("%s does not serve the path %s.", q.Subject(), prose.List(paths)), hooks)
-	path := q.answers.Set[plan.SetPath]
+	f := describeReviews(found("%s does not serve the path %s.", in.Subject(), prose.List(paths)), hooks)
+	path := in.answers.Set[plan.SetPath]
 	switch {
 	case len(paths) > 1:
 		return f.repairedBy(remedy.ByHand("correct each path in turn: tenterhook fix --hook %s --set path=PATH", hooks[0].Name))
 	case path == "":
 		return f.repairedBy(remedy.Ask(plan.SetPath, "PATH", "set the path of %s to the one that the program serves", prose.Registrations(hooks)))
 	}
-	return f.repairedBy(q.remedy.SetPath(hooks, path))
+	return f.repairedBy(in.remedy.SetPath(hooks, path))
 }

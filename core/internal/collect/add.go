@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -33,6 +34,8 @@ type Builder struct {
 	mu sync.Mutex
 	// gatewayAPI lists those of its resources that the cluster serves.
 	gatewayAPI []schema.GroupVersionResource
+	// crds lists the resources of all CRDs.
+	crds []schema.GroupResource
 }
 
 // NewBuilder starts a Snapshot of the present moment.
@@ -57,7 +60,7 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 	case *admissionv1.ValidatingWebhookConfiguration:
 		s.addHooks(admissionHooks(snapshot.Validating, o, source, o.Webhooks))
 	case *admissionv1.MutatingWebhookConfiguration:
-		s.addHooks(admissionHooks(snapshot.Mutating, o, source, asValidating(o.Webhooks)))
+		s.addHooks(admissionHooks(snapshot.Mutating, o, source, lists.Map(o.Webhooks, AsValidating)))
 	case *apiregistrationv1.APIService:
 		s.addHooks(aggregatedHooks(o, source))
 	case *apiextensionsv1.CustomResourceDefinition:
@@ -66,6 +69,7 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 			s.Platform.CertManager = s.Platform.CertManager || o.Spec.Group == certificateKind.Group && o.Spec.Names.Kind == certificateKind.Kind
 			s.Platform.OpenShift = s.Platform.OpenShift || o.Name == "servicecas.operator.openshift.io"
 			s.noteGatewayAPI(o)
+			s.crds = append(s.crds, schema.GroupResource{Group: o.Spec.Group, Resource: o.Spec.Names.Plural})
 		})
 	case *corev1.Namespace:
 		s.within(o.Name, func(n *snapshot.Namespace) {
@@ -85,13 +89,18 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 		}
 	case *unstructured.Unstructured:
 		if o.GroupVersionKind().GroupKind() == certificateKind.GroupKind() {
-			s.within(o.GetNamespace(), func(n *snapshot.Namespace) { lists.Insert(&n.Certificates, certificateOf(o, source)) })
+			s.AddCertificate(certificateOf(o, source))
 		}
 	default:
 		if workload := workloadOf(object, source); workload != nil {
 			s.addWorkload(workload)
 		}
 	}
+}
+
+// AddCertificate adds one of cert-manager's.
+func (s *Builder) AddCertificate(certificate *snapshot.Certificate) {
+	s.within(certificate.Namespace, func(n *snapshot.Namespace) { lists.Insert(&n.Certificates, certificate) })
 }
 
 func certificateOf(object *unstructured.Unstructured, source *snapshot.Source) *snapshot.Certificate {
@@ -139,6 +148,13 @@ func (s *Builder) Settle() {
 		}
 	}
 	slices.SortStableFunc(s.Hooks, backend.CompareHooks)
+	s.noteResources()
+	for _, hook := range s.Hooks {
+		in, name, _ := strings.Cut(hook.Meta.Annotations[snapshot.InjectFromSecret], "/")
+		if secret := s.Namespace(in).Secret(name); secret != nil && !secret.Absent {
+			secret.RefusesInjection = secret.Annotations[snapshot.AllowInjection] != "true"
+		}
+	}
 	for _, namespace := range s.Namespaces {
 		secrets := map[string]bool{}
 		for _, secret := range namespace.Secrets {
@@ -160,6 +176,29 @@ func (s *Builder) Settle() {
 		for _, pod := range namespace.Pods {
 			link(&pod.Spec)
 		}
+	}
+}
+
+// noteResources keeps the resources of the API groups that CRDs define and rules name.
+func (s *Builder) noteResources() {
+	named, aggregated := sets.New[string](), sets.New[string]()
+	for _, hook := range s.Hooks {
+		if hook.API != nil {
+			aggregated.Insert(hook.API.Group)
+		} else if hook.Admission != nil {
+			for _, rule := range hook.Admission.Rules {
+				named.Insert(rule.APIGroups...)
+			}
+		}
+	}
+	s.Resources = map[string][]string{}
+	for _, crd := range s.crds {
+		if named.Has(crd.Group) && !aggregated.Has(crd.Group) {
+			s.Resources[crd.Group] = append(s.Resources[crd.Group], crd.Resource)
+		}
+	}
+	for _, resources := range s.Resources {
+		slices.Sort(resources)
 	}
 }
 

@@ -58,6 +58,9 @@ func (r *Reader) ReadDetails(ctx context.Context, suspects []backend.Suspect, al
 			r.readService(ctx, snapshot.ServiceRef{Namespace: namespace, Name: name})
 		}
 	}
+	if len(suspects) > 0 {
+		suspects[0].Reindex()
+	}
 	return ctx.Err()
 }
 

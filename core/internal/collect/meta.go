@@ -30,7 +30,7 @@ func ownerOf(object metav1.Object) *snapshot.Owner {
 
 // managersOf also returns the manager that keeps a field without having created the
 // object. Whoever did has one of the founding fields.
-func managersOf(object metav1.Object, field string, founding ...string) (managers snapshot.Managers, keeper string) {
+func managersOf(object metav1.Object, field string, founding ...string) (managers snapshot.Managers, writer string) {
 	for _, entry := range object.GetManagedFields() {
 		owns := func(field string) bool {
 			return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
@@ -39,17 +39,17 @@ func managersOf(object metav1.Object, field string, founding ...string) (manager
 		if created {
 			managers.Creator = cmp.Or(managers.Creator, entry.Manager)
 		} else if owns(field) {
-			keeper = cmp.Or(keeper, entry.Manager)
+			writer = cmp.Or(writer, entry.Manager)
 		}
 		if owns(field) && entry.Operation == metav1.ManagedFieldsOperationApply && (created || field == "data") {
 			managers.Applier = entry.Manager
 		}
 	}
-	return managers, keeper
+	return managers, writer
 }
 
 var keptAnnotations = []string{
-	snapshot.InjectFromCertificate, snapshot.InjectFromSecret, snapshot.InjectAPIServerCA,
+	snapshot.InjectFromCertificate, snapshot.InjectFromSecret, snapshot.InjectAPIServerCA, snapshot.AllowInjection,
 	snapshot.OpenShiftInject, snapshot.OpenShiftInjectAlpha, snapshot.OpenShiftSecret, snapshot.OpenShiftSecretAlpha,
 	snapshot.HelmRelease, snapshot.HelmNamespace, snapshot.ArgoTracking,
 }

@@ -96,6 +96,9 @@ func (r *Reader) readRegistrations(ctx context.Context, objects []string) error 
 	)
 
 	// What could not be listed may be there.
+	if !complete {
+		r.snap.crds = nil
+	}
 	r.snap.Narrow(objects, func(name string) bool { return registered[name] || !complete })
 	return failure
 }

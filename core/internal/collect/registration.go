@@ -76,17 +76,13 @@ func unlessEmpty(selector *metav1.LabelSelector) *metav1.LabelSelector {
 	return selector
 }
 
-// asValidating drops the one field in which the two kinds of webhook differ.
-func asValidating(mutating []admissionv1.MutatingWebhook) []admissionv1.ValidatingWebhook {
-	webhooks := make([]admissionv1.ValidatingWebhook, len(mutating))
-	for i, m := range mutating {
-		webhooks[i] = admissionv1.ValidatingWebhook{
-			Name: m.Name, ClientConfig: m.ClientConfig, Rules: m.Rules, FailurePolicy: m.FailurePolicy,
-			NamespaceSelector: m.NamespaceSelector, ObjectSelector: m.ObjectSelector, SideEffects: m.SideEffects,
-			TimeoutSeconds: m.TimeoutSeconds, AdmissionReviewVersions: m.AdmissionReviewVersions, MatchConditions: m.MatchConditions,
-		}
+// AsValidating drops the one field in which the two kinds of webhook differ.
+func AsValidating(m admissionv1.MutatingWebhook) admissionv1.ValidatingWebhook {
+	return admissionv1.ValidatingWebhook{
+		Name: m.Name, ClientConfig: m.ClientConfig, Rules: m.Rules, FailurePolicy: m.FailurePolicy, MatchPolicy: m.MatchPolicy,
+		NamespaceSelector: m.NamespaceSelector, ObjectSelector: m.ObjectSelector, SideEffects: m.SideEffects,
+		TimeoutSeconds: m.TimeoutSeconds, AdmissionReviewVersions: m.AdmissionReviewVersions, MatchConditions: m.MatchConditions,
 	}
-	return webhooks
 }
 
 func conversionHooks(crd *apiextensionsv1.CustomResourceDefinition, source *snapshot.Source) []*snapshot.Hook {

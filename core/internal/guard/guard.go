@@ -89,9 +89,9 @@ func editOf(change plan.Change, key string) *plan.Edit {
 
 // hooksOf lists the hooks that a change writes, or whose registration it does.
 func (r *review) hooksOf(change plan.Change) []*snapshot.Hook {
-	return lists.Filter(r.Snapshot.Hooks, func(h *snapshot.Hook) bool {
-		return string(h.Kind) == change.Object.Kind && h.Object == change.Object.Name && (len(change.Edits) == 0 ||
-			slices.ContainsFunc(change.Edits, func(e plan.Edit) bool { return !e.Path.Has("webhooks") || e.Path[1].Name == h.Name }))
+	return lists.Filter(r.HooksIn(change.Object.Kind, change.Object.Name), func(h *snapshot.Hook) bool {
+		return len(change.Edits) == 0 ||
+			slices.ContainsFunc(change.Edits, func(e plan.Edit) bool { return !e.Path.Has("webhooks") || e.Path[1].Name == h.Name })
 	})
 }
 

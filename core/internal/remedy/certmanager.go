@@ -57,7 +57,7 @@ func (r Planner) redirect(certificate *snapshot.Certificate) plan.Plan {
 func (r Planner) handToCertManager() plan.Plan {
 	s, workloads := r.Secret, r.Mounters()
 	meta := snapshot.Meta{Namespace: s.Namespace, Name: s.Name}
-	for r.Namespace.Certificate(meta.Name) != nil {
+	for r.Snapshot.Namespace(meta.Namespace).Certificate(meta.Name) != nil {
 		meta.Name += "-2"
 	}
 	issuer := snapshot.Meta{Namespace: meta.Namespace, Name: meta.Name + "-self-signed"}

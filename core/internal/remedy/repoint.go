@@ -81,33 +81,33 @@ func targetEdit(service *snapshot.Service, index int, port any) plan.Edit {
 }
 
 // Select has the Service lead to the pods of one workload alone.
-func (r Planner) Select(home *snapshot.Workload, selector map[string]string) plan.Plan {
+func (r Planner) Select(intended *snapshot.Workload, selector map[string]string) plan.Plan {
 	if maps.Equal(selector, r.Service.Selector) {
-		return ByHand("give the pods of %s a label of their own, and add it to the selector of Service %s", home, r.Name)
+		return ByHand("give the pods of %s a label of their own, and add it to the selector of Service %s", intended, r.Name)
 	}
 	var c changes
 	c.patch(serviceObject(r.Service), replace(plan.Field("spec", "selector"), r.Service.Selector, selector))
-	p := plan.Plan{Summary: "select the pods of " + home.String(), Changes: c, Lasting: Lasting(r.Service.Meta)}
-	if name := r.ownPortName(home); name != "" {
+	p := plan.Plan{Summary: "select the pods of " + intended.String(), Changes: c, Lasting: Lasting(r.Service.Meta)}
+	if name := r.ownPortName(intended); name != "" {
 		var c changes
 		c.patch(serviceObject(r.Service), targetEdit(r.Service, r.Service.PortIndex(r.Ref.Port), name))
-		p = either(p, plan.Plan{Summary: fmt.Sprintf("set the targetPort to the name %s, which only the pods of %s have", name, home), Changes: c, Lasting: p.Lasting})
+		p = either(p, plan.Plan{Summary: fmt.Sprintf("set the targetPort to the name %s, which only the pods of %s have", name, intended), Changes: c, Lasting: p.Lasting})
 	}
 	return p
 }
 
 // ownPortName is a name for the target port that, of the selected pods, only those of
 // one workload declare, or "". A pod that lacks a named port gets none of its traffic.
-func (r Planner) ownPortName(home *snapshot.Workload) string {
+func (r Planner) ownPortName(intended *snapshot.Workload) string {
 	target, ok := r.TargetPort()
-	if !ok || !slices.Contains(r.Workloads, home) {
+	if !ok || !slices.Contains(r.Workloads, intended) {
 		return ""
 	}
-	port := home.Template.Target(target)
-	for _, name := range home.Template.PortNames(port) {
+	port := intended.Template.Target(target)
+	for _, name := range intended.Template.PortNames(port) {
 		declares := func(pod *snapshot.Pod) bool { return pod.Spec.Target(intstr.FromString(name)) != 0 }
-		if name != "" && home.Template.Target(intstr.FromString(name)) == port &&
-			!slices.ContainsFunc(r.Pods, func(pod *snapshot.Pod) bool { return declares(pod) != (r.Namespace.WorkloadOf(pod) == home) }) {
+		if name != "" && intended.Template.Target(intstr.FromString(name)) == port &&
+			!slices.ContainsFunc(r.Pods, func(pod *snapshot.Pod) bool { return declares(pod) != (r.Namespace.WorkloadOf(pod) == intended) }) {
 			return name
 		}
 	}

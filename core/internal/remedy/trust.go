@@ -63,7 +63,7 @@ func (r Planner) RestoreTrust() plan.Plan {
 }
 
 // ownerSpreadsWrongCA reports whether the caBundles are copied from a CA in the
-// store that did not sign the certificate. A right one would not last there.
+// Secret that did not sign the certificate. A right one would not last there.
 func (r Planner) ownerSpreadsWrongCA() bool {
 	cas := r.StoredCA()
 	return len(cas) > 0 && backend.Verify(r.Chain, cas, r.Snapshot.Taken) != nil && slices.ContainsFunc(r.Distrusting, func(h *snapshot.Hook) bool {

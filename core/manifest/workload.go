@@ -11,20 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// runner is an object that runs pods: a Deployment, a Job, a bare Pod, or a custom
+// workload is an object that runs pods: a Deployment, a Job, a bare Pod, or a custom
 // resource that is written like them.
-type runner struct {
+type workload struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Replicas    *int32                 `json:"replicas"`
 		Template    corev1.PodTemplateSpec `json:"template"`
-		JobTemplate *runner                `json:"jobTemplate"`
+		JobTemplate *workload              `json:"jobTemplate"`
 	} `json:"spec"`
 }
 
-// runner returns nil for an object that runs no pods during an install.
-func (d *document) runner(gvk schema.GroupVersionKind, node *yaml.Node) (metav1.Object, error) {
-	var r runner
+// workload returns nil for an object that runs no pods during an install.
+func (d *document) workload(gvk schema.GroupVersionKind, node *yaml.Node) (metav1.Object, error) {
+	var r workload
 	var err error
 	builtIn := !strings.Contains(gvk.Group, ".")
 	switch {
@@ -51,7 +51,7 @@ func (d *document) runner(gvk schema.GroupVersionKind, node *yaml.Node) (metav1.
 	// In a listing of a cluster, these repeat their controller.
 	copied := (gvk.Kind == "Pod" || gvk.Kind == "ReplicaSet") && len(r.OwnerReferences) > 0
 	hook := r.Annotations["helm.sh/hook"]
-	if err != nil || copied || hook != "" && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade") {
+	if err != nil || copied || len(r.Spec.Template.Spec.Containers) == 0 || hook != "" && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade") {
 		return nil, err
 	}
 	return &r, nil
@@ -64,7 +64,7 @@ const job = "Job"
 
 // secrets lists the Secrets that a server may take its certificate from, or that a
 // Job may put one into.
-func (r *runner) secrets(kind string) []string {
+func (r *workload) secrets(kind string) []string {
 	var names []string
 	spec := &r.Spec.Template.Spec
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
@@ -93,7 +93,7 @@ var (
 
 // hosts lists the names that a Job is to make a certificate for, or is nil unless
 // its flags give them all.
-func (r *runner) hosts() []string {
+func (r *workload) hosts() []string {
 	var hosts []string
 	spec := &r.Spec.Template.Spec
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {

@@ -22,13 +22,13 @@ const (
 	rootCATime = 30 * time.Second
 )
 
-func (q *input) age(pod *snapshot.Pod) string {
-	return duration.HumanDuration(max(0, q.Snapshot.Taken.Sub(pod.Created)))
+func (in *input) age(pod *snapshot.Pod) string {
+	return duration.HumanDuration(max(0, in.Snapshot.Taken.Sub(pod.Created)))
 }
 
-func (q *input) startingPod() *snapshot.Pod {
-	for _, pod := range q.Pods {
-		if !pod.Ready && q.Snapshot.Taken.Sub(pod.Created) < startingTime && q.trouble(pod) == "" {
+func (in *input) startingPod() *snapshot.Pod {
+	for _, pod := range in.Pods {
+		if !pod.Ready && in.Snapshot.Taken.Sub(pod.Created) < startingTime && in.trouble(pod) == "" {
 			return pod
 		}
 	}
@@ -43,7 +43,7 @@ func mayYetListen(pod *snapshot.Pod, now time.Time) bool {
 var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)
 
 // trouble says what keeps a pod from running, if anything does.
-func (q *input) trouble(pod *snapshot.Pod) string {
+func (in *input) trouble(pod *snapshot.Pod) string {
 	if pod.Unschedulable != "" {
 		return "cannot be scheduled (" + pod.Unschedulable + ")"
 	}
@@ -57,9 +57,9 @@ func (q *input) trouble(pod *snapshot.Pod) string {
 	}
 	for _, notice := range pod.Notices {
 		// Events outlive their cause, and a new namespace gets its root CA a moment late.
-		secret := q.Namespace.Secret(notice.Secret)
-		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && q.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
-			!q.MayBlock(backend.RootCAWrite, &snapshot.Workload{Meta: pod.Meta})
+		secret := in.Namespace.Secret(notice.Secret)
+		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && in.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
+			!in.MayBlock(backend.RootCAWrite, &snapshot.Workload{Meta: pod.Meta})
 		if !pod.Running() && mountFailure.MatchString(notice.Text) && !passing {
 			return "cannot mount a volume: " + notice.Text
 		}

@@ -1,0 +1,80 @@
+package manifest
+
+import (
+	"cmp"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/tenterhook/tenterhook/core/internal/collect"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
+)
+
+func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
+
+// assemble fills a Snapshot with the objects, and with what their controllers will make.
+func assemble(snap *collect.Builder, objects []object) {
+	rbac := roles{roles: map[string]*rbacv1.ClusterRole{}, accounts: map[string]bool{}}
+	issuers := map[string]*issuer{}
+	var workloads []*snapshot.Workload
+	var providers []object
+	for _, each := range objects {
+		switch o := each.Object.(type) {
+		case *rbacv1.ClusterRole:
+			rbac.roles[keyOf(o)] = o
+		case *rbacv1.RoleBinding:
+			rbac.bindings = append(rbac.bindings, o)
+		case *corev1.ServiceAccount:
+			rbac.accounts[keyOf(o)] = true
+		case *issuer:
+			issuers[keyOf(o)] = o
+		case *certificate, *secretSource:
+			providers = append(providers, each)
+		case *workload:
+			kind, pod := strings.TrimPrefix(each.kind, "Cron"), &o.Spec.Template.Spec
+			pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
+			w := snap.AddTemplate(kind, o, &o.Spec.Template, each.source)
+			w.Replicas, w.Template.Mentions = ptr.Deref(o.Spec.Replicas, 1), o.secrets(kind)
+			if kind == job {
+				w.Hosts = o.hosts()
+			}
+			workloads = append(workloads, w)
+		case *corev1.Service:
+			// The controller adds these labels, so no template has them.
+			delete(o.Spec.Selector, appsv1.StatefulSetPodNameLabel)
+			delete(o.Spec.Selector, appsv1.PodIndexLabel)
+			snap.Add(o, each.source)
+		default:
+			before := len(snap.Hooks)
+			snap.Add(o, each.source)
+			for i, hook := range snap.Hooks[before:] {
+				hook.Invalid = append(refusals(o, i), each.refused[i]...)
+			}
+		}
+	}
+	for _, each := range providers {
+		owner := &snapshot.Owner{Kind: each.kind, Name: each.GetName()}
+		switch o := each.Object.(type) {
+		case *certificate:
+			secret := snap.Secret(o.Namespace, o.Spec.SecretName)
+			snap.Expect(secret, owner, each.source, o.Spec.DNSNames, backend.ProviderKeys...)
+			if allowed := o.Spec.SecretTemplate.Annotations[snapshot.AllowInjection]; allowed != "" {
+				secret.Annotations = map[string]string{snapshot.AllowInjection: allowed}
+			}
+			snap.AddCertificate(o.kept(each.source, issuers))
+		case *secretSource:
+			for _, name := range o.secrets {
+				if secret := snap.Secret(o.Namespace, name); !secret.Expected {
+					secret.Absent, secret.Entries, secret.Owner = true, nil, cmp.Or(o.owner, owner)
+				}
+			}
+		}
+	}
+	rbac.grant(workloads)
+	snap.Complete()
+}
