@@ -33,6 +33,7 @@ func All() []Scenario {
 		TargetPortIsHealthPort,
 		TargetPortIsMetricsPort,
 		HeadlessService,
+		RuleNamesAKind,
 		Firewalled,
 
 		// Backend.

@@ -32,7 +32,9 @@ func TestEveryCauseHasAScenario(t *testing.T) {
 	}
 	declared := sets.New[diagnose.ID]()
 	for _, cause := range diagnose.Causes() {
-		declared.Insert(cause.ID)
+		if cause.Traits&diagnose.FilesOnly == 0 {
+			declared.Insert(cause.ID)
+		}
 	}
 	NewWithT(t).Expect(sets.List(covered)).To(ConsistOf(sets.List(declared)))
 }

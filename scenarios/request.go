@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
@@ -51,6 +52,16 @@ func createExample(s *Stage) Request {
 			_, err := s.Client.DryRun(ctx, app.Example())
 			return err
 		},
+	}
+}
+
+// createDenied is for a hook that is not called: it fails when the request is admitted.
+func createDenied(s *Stage) Request {
+	app := s.Fixture.App
+	return Request{
+		Command: fmt.Sprintf("kubectl -n %s label configmap %s %s=true --dry-run=server  # should be denied",
+			app.Namespace, snapshot.RootCA, server.DenyLabel),
+		Try: func(ctx context.Context) error { return fixtures.CheckDenied(ctx, s.Client, app.Example()) },
 	}
 }
 

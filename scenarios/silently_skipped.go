@@ -1,15 +1,10 @@
 package scenarios
 
 import (
-	"context"
-	"fmt"
-
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
-	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures"
-	"github.com/tenterhook/tenterhook/fixtures/server"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
 
@@ -25,14 +20,7 @@ var SilentlySkipped = Scenario{
 	},
 	Break: Inject(faults.CARotated),
 
-	Request: func(s *Stage) Request {
-		app := s.Fixture.App
-		return Request{
-			Command: fmt.Sprintf("kubectl -n %s label configmap %s %s=true --dry-run=server  # should be denied",
-				app.Namespace, snapshot.RootCA, server.DenyLabel),
-			Try: func(ctx context.Context) error { return fixtures.CheckDenied(ctx, s.Client, app.Example()) },
-		}
-	},
+	Request:  createDenied,
 	Symptoms: []Symptom{badCertificateLogged, {Text: fixtures.ErrAdmitted.Error()}},
 
 	Cause: diagnose.CABundleStale,

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 )
@@ -52,7 +53,11 @@ func (s *Stage) checkRegistration(ctx context.Context, registered *unstructured.
 	case err != nil:
 		return err
 	}
-	remaining := kube.Hooks(now)
+	remaining, kept := kube.Hooks(now), []string{"failurePolicy", "namespaceSelector", "objectSelector"}
+	// Where the rules are the fault, the request shows that the new ones match.
+	if s.Scenario.Cause != diagnose.RulesMatchNothing {
+		kept = append(kept, "rules")
+	}
 	for _, before := range kube.Hooks(registered) {
 		n := slices.IndexFunc(remaining, func(h kube.Hook) bool { return h.Name == before.Name })
 		if n < 0 && mayGo {
@@ -61,7 +66,7 @@ func (s *Stage) checkRegistration(ctx context.Context, registered *unstructured.
 		if n < 0 {
 			return fmt.Errorf("hook %s was removed from %s", before.Name, name)
 		}
-		for _, field := range []string{"failurePolicy", "rules", "namespaceSelector", "objectSelector"} {
+		for _, field := range kept {
 			if was, is := before.Webhook[field], remaining[n].Webhook[field]; !equality.Semantic.DeepEqual(was, is) {
 				return fmt.Errorf("the %s of hook %s was changed from %v to %v", field, before.Name, was, is)
 			}

@@ -29,7 +29,7 @@ import (
 // keep: a line of the program's own, or the answer to another request than a
 // probe's. Their replays must show the captured error, but cannot show that. The
 // guide to bug reports names the same ones.
-var notInBundle = []string{"crash-loop", "dead-apiservice", "namespace-stuck-terminating", "silently-skipped", "slow-fail-open-hooks"}
+var notInBundle = []string{"crash-loop", "dead-apiservice", "namespace-stuck-terminating", "rule-names-a-kind", "silently-skipped", "slow-fail-open-hooks"}
 
 // capture is a scenario of the catalogue, left broken and saved as a file.
 type capture struct {
