@@ -1,9 +1,15 @@
 package diagnose_test
 
 import (
+	"cmp"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +18,8 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 func TestMain(m *testing.M) {
@@ -51,3 +59,63 @@ func TestOrderAndUnrelatedObjectsChangeNothing(t *testing.T) {
 		}
 	})
 }
+
+func allCases() []ruleCase {
+	return slices.Concat(ruleCases, answerCases, guardCases, harmCases, layoutCases)
+}
+
+func verdicts(snap *snapshot.Snapshot) []string {
+	return slices.Sorted(slices.Values(lists.Map(diagnose.Run(snap, plan.Answers{}).Findings, func(f diagnose.Finding) string {
+		return fmt.Sprint(f.Cause, " ", f.Severity)
+	})))
+}
+
+func TestNamesChangeNoCauseOrSeverity(t *testing.T) {
+	for _, c := range allCases() {
+		in := newInstall("gate")
+		c.spoil(in)
+		snap := snapshotOf(time.Now(), asGiven, in)
+		want, text := verdicts(snap), toJSON(t, snap)
+		t.Run(c.name, rapid.MakeCheck(func(t *rapid.T) {
+			var renamed snapshot.Snapshot
+			if err := json.Unmarshal([]byte(rename(t, snap, text)), &renamed); err != nil {
+				t.Fatal(err)
+			}
+			renamed.Hooks = rapid.Permutation(renamed.Hooks).Draw(t, "hooks")
+			for _, n := range renamed.Namespaces {
+				sortByKey(n.Workloads)
+				sortByKey(n.Pods)
+				sortByKey(n.Secrets)
+				sortByKey(n.Certificates)
+				sortByKey(n.Policies)
+				sortByKey(n.Budgets)
+			}
+			if got := verdicts(&renamed); !slices.Equal(got, want) {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}))
+	}
+}
+
+func sortByKey[T lists.Named](objects []T) {
+	slices.SortFunc(objects, func(a, b T) int { return strings.Compare(a.Key(), b.Key()) })
+}
+
+// word matches a name, or else a whole key or certificate of a Snapshot's JSON.
+var word = regexp.MustCompile(`"pem":"[^"]*"|"[^"]*":|[a-zA-Z0-9-]+`)
+
+// rename has the objects of a Snapshot sort in another order. Services keep their names,
+// which are signed into certificates, and so does whatever is named after one.
+func rename(t *rapid.T, snap *snapshot.Snapshot, text string) string {
+	names := map[string]string{}
+	n := snap.Namespace(shop)
+	for _, key := range slices.Concat(keys(n.Workloads), keys(n.Pods), keys(n.Secrets), keys(n.Certificates), keys(n.Policies), keys(n.Budgets)) {
+		name := path.Base(key)
+		if n.Pod(name) != nil || name != shop && !slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return strings.HasPrefix(name, s.Name) }) {
+			names[name] = rapid.StringMatching(`[bjz]{2}`).Draw(t, key) + name
+		}
+	}
+	return word.ReplaceAllStringFunc(text, func(name string) string { return cmp.Or(names[name], name) })
+}
+
+func keys[T lists.Named](objects []T) []string { return lists.Map(objects, T.Key) }
