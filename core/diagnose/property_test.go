@@ -61,7 +61,7 @@ func TestOrderAndUnrelatedObjectsChangeNothing(t *testing.T) {
 }
 
 func allCases() []ruleCase {
-	return slices.Concat(ruleCases, answerCases, guardCases, harmCases, layoutCases)
+	return slices.Concat(ruleCases, answerCases, guardCases, harmCases, layoutCases, sharedServiceCases)
 }
 
 func verdicts(snap *snapshot.Snapshot) []string {
@@ -72,29 +72,38 @@ func verdicts(snap *snapshot.Snapshot) []string {
 
 func TestNamesChangeNoCauseOrSeverity(t *testing.T) {
 	for _, c := range allCases() {
-		in := newInstall("gate")
-		c.spoil(in)
-		snap := snapshotOf(time.Now(), asGiven, in)
-		want, text := verdicts(snap), toJSON(t, snap)
-		t.Run(c.name, rapid.MakeCheck(func(t *rapid.T) {
-			var renamed snapshot.Snapshot
-			if err := json.Unmarshal([]byte(rename(t, snap, text)), &renamed); err != nil {
-				t.Fatal(err)
+		t.Run(c.name, func(t *testing.T) {
+			in := newInstall("gate")
+			c.spoil(in)
+			snap := snapshotOf(time.Now(), asGiven, in)
+			want, variants := verdicts(snap), renamings(snap)
+			// A case has two or three objects of a kind, so a few draws try each order.
+			for seed := range 16 {
+				if got := verdicts(variants.Example(seed)); !slices.Equal(got, want) {
+					t.Fatalf("seed %d: got %q, want %q", seed, got, want)
+				}
 			}
-			renamed.Hooks = rapid.Permutation(renamed.Hooks).Draw(t, "hooks")
-			for _, n := range renamed.Namespaces {
-				sortByKey(n.Workloads)
-				sortByKey(n.Pods)
-				sortByKey(n.Secrets)
-				sortByKey(n.Certificates)
-				sortByKey(n.Policies)
-				sortByKey(n.Budgets)
-			}
-			if got := verdicts(&renamed); !slices.Equal(got, want) {
-				t.Fatalf("got %q, want %q", got, want)
-			}
-		}))
+		})
 	}
+}
+
+func renamings(snap *snapshot.Snapshot) *rapid.Generator[*snapshot.Snapshot] {
+	return rapid.Custom(func(t *rapid.T) *snapshot.Snapshot {
+		var renamed snapshot.Snapshot
+		if err := json.Unmarshal([]byte(rename(t, snap, toJSON(t, snap))), &renamed); err != nil {
+			t.Fatal(err)
+		}
+		renamed.Hooks = rapid.Permutation(renamed.Hooks).Draw(t, "hooks")
+		for _, n := range renamed.Namespaces {
+			sortByKey(n.Workloads)
+			sortByKey(n.Pods)
+			sortByKey(n.Secrets)
+			sortByKey(n.Certificates)
+			sortByKey(n.Policies)
+			sortByKey(n.Budgets)
+		}
+		return &renamed
+	})
 }
 
 func sortByKey[T lists.Named](objects []T) {

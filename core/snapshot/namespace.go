@@ -51,8 +51,10 @@ type Service struct {
 	// PodsKnown says that the pods that it selects are all in the Snapshot.
 	PodsKnown bool `json:"podsKnown,omitempty"`
 	// Endpoints counts the ready endpoints of a Service whose pods are not known.
-	Endpoints *int   `json:"endpoints,omitempty"`
-	Owner     *Owner `json:"owner,omitempty"`
+	Endpoints *int `json:"endpoints,omitempty"`
+	// EmptyPorts are its ports that none of those endpoints serves.
+	EmptyPorts []int32 `json:"emptyPorts,omitempty"`
+	Owner      *Owner  `json:"owner,omitempty"`
 }
 
 // Selects reports whether the Service selects pods with these labels.

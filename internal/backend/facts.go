@@ -6,6 +6,7 @@ package backend
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
@@ -17,8 +18,10 @@ import (
 type Facts struct {
 	*Backend
 
-	// Workloads are those behind the Service, the likeliest to be its own first.
+	// Workloads are those behind the hooks' port of the Service, the likeliest to be its
+	// own first, and Pods are the pods there. The Backend has those of every port.
 	Workloads []*snapshot.Workload
+	Pods      []*snapshot.Pod
 	// Endpoints are the pods that get its traffic.
 	Endpoints []*snapshot.Pod
 	// Answers are the handshakes with the endpoints, or with a URL.
@@ -50,7 +53,7 @@ type Facts struct {
 
 // Of gathers the facts about a backend.
 func Of(b *Backend) *Facts {
-	f := &Facts{Backend: b, FailedCall: FailedCall(b.Hooks)}
+	f := &Facts{Backend: b, Pods: b.Pods, FailedCall: FailedCall(b.Hooks)}
 	if f.FailedCall != nil {
 		f.CallError, _ = symptom.Parse(f.FailedCall.Error)
 		f.CallError.Symptom = f.FailedCall.Symptom
@@ -68,6 +71,7 @@ func Of(b *Backend) *Facts {
 		}
 		f.Endpoints = b.Endpoints()
 		slices.SortStableFunc(f.Workloads, func(a, b *snapshot.Workload) int { return f.Claim(b) - f.Claim(a) })
+		f.dropOtherPorts()
 	}
 	for _, pod := range f.Endpoints {
 		if handshake := f.Answer(pod); handshake != nil {
@@ -82,6 +86,30 @@ func Of(b *Backend) *Facts {
 	}
 	f.chooseChain()
 	return f
+}
+
+// dropOtherPorts leaves out what the Service selects only for its other ports: a pod
+// that lacks a named targetPort gets none of its traffic. Where nothing has the name,
+// the name is the fault, and everything stays.
+func (f *Facts) dropOtherPorts() {
+	target, _ := f.TargetPort()
+	podDeclares := func(pod *snapshot.Pod) bool { return f.Target(pod) != 0 }
+	declares := func(w *snapshot.Workload) bool {
+		return w.Template.Target(target) != 0 || slices.ContainsFunc(f.Namespace.PodsOf(w), podDeclares)
+	}
+	first := slices.IndexFunc(f.Workloads, declares)
+	if target.Type == intstr.Int || first < 0 && !slices.ContainsFunc(f.Pods, podDeclares) {
+		return
+	}
+	// So does a workload that alone has the certificate: the name leads past it.
+	holder := func(w *snapshot.Workload) bool { return f.Claim(w) >= HoldsCert }
+	bypassed := first < 0 || !holder(f.Workloads[first])
+	f.Workloads = lists.Filter(f.Workloads, func(w *snapshot.Workload) bool { return declares(w) || bypassed && holder(w) })
+	f.Pods = lists.Filter(f.Pods, func(pod *snapshot.Pod) bool {
+		w := f.Namespace.WorkloadOf(pod)
+		// In a rollout that renames the port, only the new pods can ever serve it.
+		return podDeclares(pod) || slices.Contains(f.Workloads, w) && !slices.ContainsFunc(f.Namespace.PodsOf(w), podDeclares)
+	})
 }
 
 // Answer is a handshake and who made it. The pod is nil for a URL.
@@ -189,12 +217,13 @@ func (f *Facts) External() bool {
 	return f.Ref == nil || f.Service != nil && !f.Service.Absent && len(f.Service.Selector) == 0
 }
 
-// NoEndpoints reports whether the Service is known to have no endpoint.
+// NoEndpoints reports whether the hooks' port is known to have no endpoint.
 func (f *Facts) NoEndpoints() bool {
 	if f.Service == nil {
 		return false
 	}
-	return f.Service.PodsKnown && len(f.Endpoints) == 0 || f.Service.Endpoints != nil && *f.Service.Endpoints == 0
+	return f.Service.PodsKnown && len(f.Endpoints) == 0 || f.Service.Endpoints != nil && *f.Service.Endpoints == 0 ||
+		slices.Contains(f.Service.EmptyPorts, f.Ref.Port)
 }
 
 // SelectsNothing reports whether the Service is absent, or selects neither a pod nor a

@@ -28,7 +28,7 @@ func (b *Backend) EndpointsLagging(now time.Time) bool {
 // one that is sent to the pod that the new one replaces.
 func (b *Backend) LostCall(now time.Time) bool {
 	return slices.ContainsFunc(b.Hooks, heardNothing) && b.reachable() &&
-		slices.ContainsFunc(b.Pods, func(p *snapshot.Pod) bool { return justReady(p, now) })
+		slices.ContainsFunc(b.Endpoints(), func(p *snapshot.Pod) bool { return justReady(p, now) })
 }
 
 // reachable reports whether every endpoint has answered us, and the API server's

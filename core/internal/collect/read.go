@@ -154,21 +154,24 @@ func (r *Reader) readBehind(ctx context.Context, service *snapshot.Service) {
 			return
 		}
 	}
-	ready := 0
+	ready, empty := 0, lists.Filter(service.Ports, func(p corev1.ServicePort) bool { return p.Protocol == corev1.ProtocolTCP })
 	query := api.Query{
 		Resource:  discoveryv1.SchemeGroupVersion.WithResource("endpointslices"),
 		Namespace: service.Namespace,
 		Labels:    discoveryv1.LabelServiceName + "=" + service.Name,
 	}
 	err := r.list(ctx, query, func(object metav1.Object) {
-		for _, endpoint := range object.(*discoveryv1.EndpointSlice).Endpoints {
-			if ptr.Deref(endpoint.Conditions.Ready, true) {
-				ready++
-			}
-		}
+		slice := object.(*discoveryv1.EndpointSlice)
+		count := len(lists.Filter(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }))
+		ready += count
+		empty = slices.DeleteFunc(empty, func(port corev1.ServicePort) bool {
+			return count > 0 && slices.ContainsFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == port.Name })
+		})
 	})
 	if err == nil {
-		r.snap.update(func() { service.Endpoints = &ready })
+		r.snap.update(func() {
+			service.Endpoints, service.EmptyPorts = &ready, lists.Map(empty, func(p corev1.ServicePort) int32 { return p.Port })
+		})
 	}
 }
 

@@ -107,7 +107,7 @@ func (r Planner) ownPortName(intended *snapshot.Workload) string {
 	for _, name := range intended.Template.PortNames(port) {
 		declares := func(pod *snapshot.Pod) bool { return pod.Spec.Target(intstr.FromString(name)) != 0 }
 		if name != "" && intended.Template.Target(intstr.FromString(name)) == port &&
-			!slices.ContainsFunc(r.Pods, func(pod *snapshot.Pod) bool { return declares(pod) != (r.Namespace.WorkloadOf(pod) == intended) }) {
+			!slices.ContainsFunc(r.Backend.Pods, func(pod *snapshot.Pod) bool { return declares(pod) != (r.Namespace.WorkloadOf(pod) == intended) }) {
 			return name
 		}
 	}
