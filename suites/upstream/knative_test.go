@@ -131,11 +131,16 @@ func (k *knative) swappedOnUpgrade(t *testing.T) {
 	k.awaitHealthy(t)
 	k.override(t, siblingImage)
 	k.awaitFailure(t, siblingAnswers)
-	k.awaitCauses(t, diagnose.SwappedImage)
+	finding := k.awaitCauses(t, diagnose.SwappedImage).Findings[0]
 	expectReplayed(t, k.capture(t, "knative-swapped-upgrade.bundle"), siblingAnswers, diagnose.SwappedImage)
 
+	g.Expect(finding.Plan.Needs).To(ConsistOf(plan.Need{Flag: "set", Value: "image=" + knativeImage}))
+	g.Expect(finding.Plan.Next).To(HaveSuffix(overrideField))
+	g.Expect(k.fix(t, plan.Answers{}).Changed()).To(BeFalse())
+	earlier := plan.Answers{Set: map[string]string{plan.SetImage: knativeImage}}
+
 	stop := k.enforce(t, siblingImage)
-	outcome := k.fix(t, plan.Answers{})
+	outcome := k.fix(t, earlier)
 	stop()
 	g.Expect(outcome.Faulty()).To(BeTrue())
 	g.Expect(outcome.Attempts).To(HaveExactElements(And(
@@ -147,7 +152,7 @@ func (k *knative) swappedOnUpgrade(t *testing.T) {
 
 	await(t, "the image is rolled out again", func(ctx context.Context) error { return k.client.RolledOut(ctx, k.Namespace) })
 	k.awaitFailure(t, siblingAnswers)
-	k.cure(t, plan.Answers{})
+	k.cure(t, earlier)
 	k.expectDocumented(t, "sibling's image, on upgrade", diagnose.SwappedImage, "repaired")
 }
 
