@@ -183,6 +183,17 @@ var _ = Describe("fix", Label("cases"), func() {
 			Expect(describe(s.leaveToPerson(ctx))).To(And(ContainSubstring("KnativeServing"), ContainSubstring("spec.registry.override.webhook")))
 		}, bounded)
 
+		It("stops no pod whose successor would wait for a ConfigMap that is gone", func(ctx SpecContext) {
+			s := given(ctx, "lost-settings", expired)
+			settings := &corev1.ConfigMap{ObjectMeta: s.meta("settings")}
+			s.Fixture.Extra = append(s.Fixture.Extra, settings)
+			s.Fixture.Container().EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: settings.Name}}}}
+			s.Fixture.Deployment.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+			s.start(ctx)
+			Expect(s.others.Delete(ctx, settings)).To(Succeed())
+			Expect(describe(s.leaveToPerson(ctx))).To(ContainSubstring("create ConfigMap settings"))
+		}, bounded)
+
 		It("takes back a repair whose new pods cannot start", func(ctx SpecContext) {
 			s := given(ctx, "no-room", expired)
 			// The pod that runs stays, but its node takes no other once the label is gone.

@@ -138,6 +138,7 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []backe
 		r.readMounts(ctx, namespace, &w.Template, !mine)
 		if mine {
 			r.readHistory(ctx, w, pods)
+			r.readRequired(ctx, w)
 		}
 	})
 

@@ -43,7 +43,8 @@ var rules = []func(*review, plan.Change) *objection{
 	(*review).owned, (*review).parked, (*review).workingHook,
 	(*review).provided, (*review).unproven, (*review).sharedSecret, (*review).lostKeys, (*review).distrustingClients, (*review).takesAppliedFields,
 	(*review).sharedPort, (*review).narrowedService,
-	(*review).foreignPods, (*review).stagedTemplate, (*review).stuckRollout, (*review).unpreparedHook, (*review).lastingEviction, (*review).overBudget,
+	(*review).foreignPods, (*review).stagedTemplate, (*review).stuckRollout, (*review).lackingPod,
+	(*review).unpreparedHook, (*review).lastingEviction, (*review).overBudget,
 	(*review).neighboursUnknown,
 }
 
