@@ -66,22 +66,28 @@ func WritesFor(w *snapshot.Workload) []Write {
 	return writes
 }
 
-// Covers reports whether a fail-closed hook is asked about a write for a
-// workload, its match conditions aside.
-func (f *Facts) Covers(hook *snapshot.Hook, wr Write, w *snapshot.Workload) bool {
-	request := snapshot.Request{Group: wr.Group, Version: "v1", Resource: wr.Resource, Namespace: w.Namespace}
-	if hook.FailOpen() || !hook.Admits(request, wr.Operation) {
+// Asks reports whether a fail-closed hook is asked about a request in the backend's
+// namespace, or in none, its object selector and match conditions aside.
+func (f *Facts) Asks(hook *snapshot.Hook, request snapshot.Request, operation admissionv1.OperationType) bool {
+	if hook.FailOpen() || !hook.Admits(request, operation) {
 		return false
 	}
 	namespaceLabels := f.Namespace.Labels
 	if namespaceLabels == nil {
-		namespaceLabels = map[string]string{corev1.LabelMetadataName: w.Namespace}
+		namespaceLabels = map[string]string{corev1.LabelMetadataName: request.Namespace}
 	}
+	return request.Namespace == "" || snapshot.Matches(hook.Admission.NamespaceSelector, namespaceLabels)
+}
+
+// Covers reports whether a fail-closed hook is asked about a write for a
+// workload, its match conditions aside.
+func (f *Facts) Covers(hook *snapshot.Hook, wr Write, w *snapshot.Workload) bool {
 	objectLabels := w.PodLabels
 	if wr == RootCAWrite || wr == AccountWrite {
 		objectLabels = nil
 	}
-	return snapshot.Matches(hook.Admission.NamespaceSelector, namespaceLabels) && snapshot.Matches(hook.Admission.ObjectSelector, objectLabels)
+	request := snapshot.Request{Group: wr.Group, Version: "v1", Resource: wr.Resource, Namespace: w.Namespace}
+	return f.Asks(hook, request, wr.Operation) && snapshot.Matches(hook.Admission.ObjectSelector, objectLabels)
 }
 
 // MayBlock reports whether any hook that the backend serves covers a write.

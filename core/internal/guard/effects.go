@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
@@ -34,6 +36,9 @@ func (r *review) effects() []string {
 		if change.Temporary && edits(change, "matchConditions") {
 			say("the backend's own objects skip %s until its pods are up", hooks)
 		}
+		if blockers := r.blockers(change); len(blockers) > 0 {
+			say("if %s blocks the write to %s, a match condition exempts that one write while it is made", prose.HookNames(blockers), change.Object)
+		}
 		if service := r.newService(change); service != nil {
 			say("Service %s will be sent the objects that %s is called for", service.Ref(0), hooks)
 		}
@@ -55,6 +60,27 @@ func (r *review) effects() []string {
 		say("%s, which the API server skips today, starts to be enforced", prose.HookNames(skipped))
 	}
 	return effects
+}
+
+// blockers lists the broken hooks that the API server may ask about a change. It asks
+// none about a webhook configuration.
+func (r *review) blockers(change plan.Change) []*snapshot.Hook {
+	resource := change.Object.Resource()
+	if r.warning || resource.Group == admissionv1.GroupName {
+		return nil
+	}
+	request := snapshot.Request{Group: resource.Group, Version: resource.Version, Resource: resource.Resource, Namespace: change.Object.Namespace}
+	operation := admissionv1.Create
+	switch change.Action {
+	case plan.Patch:
+		operation = admissionv1.Update
+	case plan.Delete:
+		operation = admissionv1.Delete
+	case plan.Evict:
+		request.Resource += "/eviction"
+	case plan.Create:
+	}
+	return lists.Filter(r.broken, func(h *snapshot.Hook) bool { return r.Asks(h, request, operation) })
 }
 
 // watched names the other registrations whose hooks reach the same pods.
