@@ -83,6 +83,41 @@ var guardCases = []ruleCase{
 		spoil: expired(gateway, func(in *install) { in.secret.Data["password"] = []byte("x") }),
 	},
 	{
+		name: "an immutable Secret that others use is not given up for deletion", cause: diagnose.CertExpired, writes: ownSecret,
+		spoil: expired(gateway, func(in *install) { in.secret.Immutable = new(true) }),
+	},
+	{
+		name: "nor is one that has a password", cause: diagnose.CertExpired, says: "also takes password", writes: []string{},
+		spoil: expired(func(in *install) { in.secret.Immutable, in.secret.Data["password"] = new(true), []byte("x") }),
+	},
+	{
+		name: "a Secret that is made for a chart has its CA where a certificate Job looks", cause: diagnose.CertSecretMissing,
+		spoil: func(in *install) {
+			in.service.Annotations = map[string]string{snapshot.HelmRelease: "gate", snapshot.HelmNamespace: shop}
+			in.secret = nil
+			in.stall()
+		},
+		writes: []string{
+			caBundle, "create Secret shop/gate-id data.tls.crt data.tls.key data.ca.crt data.ca type metadata.labels.app.kubernetes.io/managed-by " +
+				"metadata.annotations.meta.helm.sh/release-name metadata.annotations.meta.helm.sh/release-namespace", restart,
+		},
+	},
+	{
+		name: "of two programs with the same rights, the one that is told the Secret's name keeps it", cause: diagnose.CertExpired, says: "for Deployment keeper to fill",
+		spoil: expired(func(in *install) {
+			keeper := in.deployment.DeepCopy()
+			keeper.Name, keeper.Spec.Template.Labels = "keeper", map[string]string{"app": "keeper"}
+			keeper.Spec.Template.Spec.Volumes, keeper.Spec.Template.Spec.Containers[0].Args = nil, []string{"--writes=gate-id"}
+			in.extra = append(in.extra, keeper)
+			in.after = func(s *snapshot.Snapshot) {
+				s.Hooks[0].Injector = "keeper"
+				for _, w := range s.Namespace(shop).Workloads {
+					w.Rights = &snapshot.Rights{Secrets: true, Registrations: true}
+				}
+			}
+		}),
+	},
+	{
 		name: "a CA for something else stays as it is", cause: diagnose.CertExpired,
 		spoil:  expired(func(in *install) { in.secret.Data["ca.crt"] = issue(pki.Authority("clients"), nil).CertPEM }),
 		writes: []string{caBundle, "patch Secret shop/gate-id data.tls.crt data.tls.key", restart},
@@ -156,6 +191,15 @@ var guardCases = []ruleCase{
 		spoil: func(in *install) {
 			in.handshakes = []snapshot.Handshake{{Port: 8443, Outcome: snapshot.Plaintext}, {Port: 9443, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain}}
 		},
+	},
+	{
+		name: "the plan says that a write may be exempted", cause: diagnose.CertExpired, says: "blocks the write to Secret shop/gate-id",
+		spoil: expired(func(in *install) {
+			in.hook().Rules = []admissionv1.RuleWithOperations{{
+				Operations: []admissionv1.OperationType{admissionv1.Update},
+				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+			}}
+		}),
 	},
 	{
 		name: "the plan says that a skipped hook will be enforced", cause: diagnose.CertExpired, says: "starts to be enforced",

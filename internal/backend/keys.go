@@ -147,7 +147,7 @@ func (f *Facts) Proven(key string) bool {
 		signs := s.Find(func(e snapshot.Entry) bool { return e.Key != s.KeyKey && slices.ContainsFunc(entry.Certs, e.Unlocks) }) != nil
 		return key == s.CAKey() && (!signs || f.SelfManager() != nil) && slices.ContainsFunc(entry.Certs, isCA)
 	case entry.Empty:
-		return key == s.CAKey() && (s.Absent || s.Entry(key) != nil || s.Mount != nil && slices.Contains(s.Mount.Keys, key))
+		return s.Absent && caFile.MatchString(key) || key == s.CAKey() && (s.Entry(key) != nil || s.Mount != nil && slices.Contains(s.Mount.Keys, key))
 	}
 	// A CA's private key is its provider's to replace, and never ours.
 	return f.SelfManager() != nil && slices.ContainsFunc(lists.Filter(s.Certificates(), isCA), entry.Unlocks)

@@ -129,14 +129,21 @@ func (f *Facts) SelfManager() *snapshot.Workload {
 		return nil
 	}
 	sharers, unaided := f.Mounters(), injected && f.Job() == nil
+	var manager *snapshot.Workload
 	for _, w := range f.Namespace.Workloads {
-		concerned := slices.Contains(sharers, w) || w.Template.Uses(f.Secret.Name) && (w.Rights != nil || slices.Contains(w.Template.Mentions, f.Secret.Name))
+		names := slices.Contains(w.Template.Mentions, f.Secret.Name)
+		concerned := slices.Contains(sharers, w) || w.Template.Uses(f.Secret.Name) && (w.Rights != nil || names)
 		able := w.Rights != nil && w.Rights.Secrets && w.Rights.Registrations || w.Rights == nil && unaided
-		if w.Kind != "Job" && concerned && able {
+		switch {
+		case w.Kind == "Job" || !concerned || !able:
+		case names:
+			// Of several that share an account, only the writer has to be told the name.
 			return w
+		default:
+			manager = cmp.Or(manager, w)
 		}
 	}
-	return nil
+	return manager
 }
 
 // installers are the field managers of tools that people run, which will not come

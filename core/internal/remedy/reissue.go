@@ -31,6 +31,9 @@ func (r Planner) Reissue() plan.Plan {
 	case provider.Kind == backend.OpenShift, provider.Kind == backend.OLM:
 		return r.reissueByDeleting()
 	case s.Immutable && provider.Kind != backend.OtherOwner:
+		if len(r.OtherKeys())+len(r.SecretUsers(s.CertKey, s.KeyKey, s.CAKey())) > 0 {
+			return r.Separate()
+		}
 		return ByHand("Secret %s is immutable: delete it, then run tenterhook fix again", s.Name)
 	case provider.Kind == backend.SelfManaged && r.MakesOwnSecret():
 		return r.reissueByDeleting()
@@ -83,6 +86,8 @@ func (r Planner) hostsFor(s *backend.ServingSecret) []string {
 	return lists.Set(hosts)
 }
 
+const jobCAKey = "ca"
+
 // issue plans a certificate of our own. The caBundles come first, so that no
 // step, if it is the last, leaves a hook worse off.
 func (r Planner) issue(s *backend.ServingSecret, withCA bool, edits ...plan.Edit) plan.Plan {
@@ -100,6 +105,11 @@ func (r Planner) issue(s *backend.ServingSecret, withCA bool, edits ...plan.Edit
 		data = append(data, plan.Edit{Path: plan.Field("data", r.Secret.CAKey()), Unread: true, To: encoded(r.Unexpired(r.StoredCA())), Issued: plan.CA})
 	}
 	if s.Absent {
+		// A chart's certificate Job is gone once it has run. At the next upgrade it keeps a
+		// Secret that exists, and fails unless the CA is where such Jobs put it.
+		if withCA && r.Secret.Absent && r.Service.HelmRelease() != "" && s.CAKey() != jobCAKey {
+			data = append(data, plan.Edit{Path: plan.Field("data", jobCAKey), Unread: true, Issued: plan.CA})
+		}
 		if s.CertKey == corev1.TLSCertKey && s.KeyKey == corev1.TLSPrivateKeyKey {
 			data = append(data, plan.Edit{Path: plan.Field("type"), To: string(corev1.SecretTypeTLS)})
 		}
