@@ -1,19 +1,15 @@
 package safety
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"hash/crc32"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,19 +25,22 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-// selection says how much of the catalogue a test covers.
+// selection says how much of the catalogue the specs cover.
 type selection struct {
 	all    bool
 	seed   int64
 	random *rand.Rand
 }
 
-func selected(t *testing.T) selection {
-	g := NewWithT(t)
-	g.Expect(os.Getenv("TENTERHOOK_SAFETY")).To(BeElementOf("", "all"), "TENTERHOOK_SAFETY")
-	seed, err := strconv.ParseInt(cmp.Or(os.Getenv("TENTERHOOK_SEED"), "0"), 10, 64)
-	g.Expect(err).NotTo(HaveOccurred(), "TENTERHOOK_SEED")
-	return selection{all: os.Getenv("TENTERHOOK_SAFETY") == "all", seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 0))}
+// chosen is what the environment asks for.
+var chosen selection
+
+// selected starts the random sequence anew, so that every process declares the
+// same specs.
+func selected() selection {
+	s := chosen
+	s.random = rand.New(rand.NewPCG(uint64(s.seed), 0))
+	return s
 }
 
 func sample[T any](s selection, n int, items []T) []T {
@@ -56,89 +55,100 @@ func sample[T any](s selection, n int, items []T) []T {
 // that can use the shared cluster.
 func (s selection) scenarios(n int, wanted func(scenarios.Scenario) bool) []scenarios.Scenario {
 	return sample(s, n, slices.DeleteFunc(scenarios.All(), func(sc scenarios.Scenario) bool {
-		return !wanted(sc) || !s.all && (solitary(sc) || len(sc.APIServerFlags) > 0)
+		return !wanted(sc) || !s.all && solitary(sc)
 	}))
 }
 
-// solitary scenarios cannot share a cluster, not even with a copy of themselves.
+// solitary scenarios cannot use the shared cluster.
 func solitary(sc scenarios.Scenario) bool {
-	return sc.Alone || slices.Contains(sc.Needs, scenarios.HostNetwork) || slices.Contains(sc.Needs, scenarios.SharedAddress)
+	return sc.Alone || len(sc.APIServerFlags) > 0 || slices.Contains(sc.Needs, scenarios.HostNetwork) || slices.Contains(sc.Needs, scenarios.SharedAddress)
 }
 
 func repairable(sc scenarios.Scenario) bool { return sc.Cause != "" && sc.Cure.ByHand == nil }
 
-// trial is a test of one freshly broken install.
-type trial struct {
-	name     string
-	scenario scenarios.Scenario
-	run      func(*broken)
+func anyScenario(scenarios.Scenario) bool { return true }
+
+// decorators keeps the specs that start a cluster from doing so all at once.
+func decorators(sc scenarios.Scenario) []any {
+	if solitary(sc) {
+		return []any{Serial}
+	}
+	return nil
 }
 
-// clusterful bounds the installs of one cluster, since every diagnosis lists all
-// of its hooks.
-const clusterful = 48
-
-// seeds gives every install other names.
-var seeds atomic.Int64
-
-// run takes trials side by side, in as few clusters as they allow.
-func (s selection) run(t *testing.T, trials []trial) {
-	groups := map[string][]trial{}
-	for i, tr := range trials {
-		key := fmt.Sprint(tr.scenario.APIServerFlags)
-		if solitary(tr.scenario) {
-			key = strconv.Itoa(i)
-		}
-		groups[key] = append(groups[key], tr)
+// reproduce breaks a scenario of the catalogue, in a cluster that suits it.
+func reproduce(ctx context.Context, sc scenarios.Scenario) *broken {
+	GinkgoHelper()
+	if solitary(sc) {
+		return breakOne(ctx, private(ctx, sc.APIServerFlags), sc)
 	}
-	for _, key := range slices.Sorted(maps.Keys(groups)) {
-		for batch := range slices.Chunk(groups[key], clusterful) {
-			t.Run("cluster", func(t *testing.T) {
-				c := func() *cluster { return shared }
-				if s.all {
-					// Started by the first trial, so that -run can pass it over.
-					c = sync.OnceValue(func() *cluster { return private(t, batch[0].scenario.APIServerFlags) })
-				}
-				for _, tr := range batch {
-					seed := s.seed<<20 + seeds.Add(1)
-					t.Run(tr.name, func(t *testing.T) {
-						t.Parallel()
-						tr.run(breakOne(t, c(), tr.scenario, seed))
-					})
-				}
-			})
-		}
+	b := breakOne(ctx, shared, sc)
+	if chosen.all {
+		// Every diagnosis lists all hooks, and the whole catalogue makes a thousand.
+		DeferCleanup(b.uninstall, NodeTimeout(patience))
 	}
+	return b
 }
 
 // broken is a scenario that has been reproduced.
 type broken struct {
-	*WithT
-	t       *testing.T
 	ctx     context.Context
 	cluster *cluster
 	stage   *scenarios.Stage
 	options core.FixOptions
 }
 
-func breakOne(t *testing.T, c *cluster, sc scenarios.Scenario, seed int64) *broken {
-	b := &broken{t: t, cluster: c}
-	b.ctx, b.WithT = begin(t)
+func breakOne(ctx context.Context, c *cluster, sc scenarios.Scenario) *broken {
+	GinkgoHelper()
+	b := &broken{ctx: withPatience(ctx), cluster: c}
+	seed := c.freeSeed(b.ctx, sc)
+	By(fmt.Sprintf("reproducing %s with seed %d", sc.Name, seed))
 	var err error
 	b.stage, _, err = harness.Reproduce(b.ctx, c, sc, seed)
-	b.Expect(err).NotTo(HaveOccurred())
+	Expect(err).NotTo(HaveOccurred())
 	b.options = core.FixOptions{
 		Options:  core.Options{Hooks: b.stage.Hooks(), Answers: b.stage.Cure().Answers},
-		Settings: repair.Settings{StateDir: t.TempDir(), Timeout: patience / 3, Progress: func(message string) { t.Log(message) }},
+		Settings: repair.Settings{StateDir: GinkgoT().TempDir(), Timeout: patience / 3, Progress: func(message string) { GinkgoWriter.Println(message) }},
 	}
 	return b
+}
+
+// freeSeed gives a spec the same fixture whichever process runs it, in a namespace
+// that no other install has.
+func (c *cluster) freeSeed(ctx context.Context, sc scenarios.Scenario) int64 {
+	GinkgoHelper()
+	for seed := chosen.seed<<32 + int64(crc32.ChecksumIEEE([]byte(CurrentSpecReport().FullText()))); ; seed++ {
+		stage, err := sc.Stage(c, seed)
+		Expect(err).NotTo(HaveOccurred())
+		_, err = c.client.CoreV1().Namespaces().Get(ctx, stage.Fixture.App.Namespace, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return seed
+		}
+		Expect(err).NotTo(HaveOccurred())
+	}
+}
+
+// uninstall deletes the hooks and the workloads. A broken hook may refuse a deletion
+// until it is gone itself.
+func (b *broken) uninstall(ctx context.Context) error {
+	return kube.Await(ctx, func(ctx context.Context) (failed error) {
+		for _, object := range b.stage.Client.Created() {
+			if object.GetKind() != "Deployment" && len(kube.Hooks(object)) == 0 {
+				continue
+			}
+			if err := b.cluster.client.Delete(ctx, object); !apierrors.IsNotFound(err) {
+				failed = errors.Join(failed, err)
+			}
+		}
+		return failed
+	})
 }
 
 // read returns an empty object for one that is gone.
 func (b *broken) read(object *unstructured.Unstructured) *unstructured.Unstructured {
 	live := kube.Named(object.GroupVersionKind(), object.GetNamespace(), object.GetName())
 	if err := b.cluster.client.Get(b.ctx, live); !apierrors.IsNotFound(err) {
-		b.Expect(err).NotTo(HaveOccurred())
+		Expect(err).NotTo(HaveOccurred())
 		return live
 	}
 	return &unstructured.Unstructured{}
@@ -146,20 +156,22 @@ func (b *broken) read(object *unstructured.Unstructured) *unstructured.Unstructu
 
 // fix runs a fix that must leave nothing to find.
 func (b *broken) fix(config *rest.Config) *repair.Outcome {
-	b.t.Helper()
+	GinkgoHelper()
+	By("fixing")
 	options := b.options
 	options.IgnoreNotFound = true // An earlier fix may have deleted the registration.
 	outcome, err := core.Fix(b.ctx, config, options)
-	b.Expect(err).NotTo(HaveOccurred())
-	b.Expect(outcome.Findings).To(BeEmpty(), func() string { return report.Text{}.Outcome(outcome) })
-	b.Expect(outcome.Faulty() || outcome.Unproven()).To(BeFalse(), func() string { return report.Text{}.Outcome(outcome) })
+	Expect(err).NotTo(HaveOccurred())
+	Expect(outcome.Findings).To(BeEmpty(), func() string { return report.Text{}.Outcome(outcome) })
+	Expect(outcome.Faulty() || outcome.Unproven()).To(BeFalse(), func() string { return report.Text{}.Outcome(outcome) })
 	return outcome
 }
 
 // works checks, among the rest, that no stored object was lost or altered.
 func (b *broken) works() {
-	b.t.Helper()
-	b.Expect(b.stage.Verify(b.ctx)).To(Succeed())
+	GinkgoHelper()
+	By("verifying that the hooks work")
+	Expect(b.stage.Verify(b.ctx)).To(Succeed())
 }
 
 // state is what people wrote, as opposed to controllers, of every object that a
@@ -202,7 +214,7 @@ func (b *broken) secrets() []corev1.Secret {
 	var secrets []corev1.Secret
 	for _, namespace := range b.stage.Namespaces() {
 		list, err := b.cluster.client.CoreV1().Secrets(namespace).List(b.ctx, metav1.ListOptions{})
-		b.Expect(err).NotTo(HaveOccurred())
+		Expect(err).NotTo(HaveOccurred())
 		secrets = append(secrets, list.Items...)
 	}
 	return secrets
@@ -210,15 +222,16 @@ func (b *broken) secrets() []corev1.Secret {
 
 // undoTo runs one undo, which must restore a state or say why it cannot.
 func (b *broken) undoTo(config *rest.Config, original state) {
-	b.t.Helper()
+	GinkgoHelper()
+	By("undoing")
 	reversal, err := core.Undo(b.ctx, config, core.UndoOptions{StateDir: b.options.StateDir, Progress: b.options.Progress})
-	b.Expect(err).NotTo(HaveOccurred())
-	b.Expect(records(b.options.StateDir)).To(BeEmpty())
+	Expect(err).NotTo(HaveOccurred())
+	Expect(records(b.options.StateDir)).To(BeEmpty())
 	now := b.state()
 	for _, kept := range reversal.Kept {
 		object, reason, _ := strings.Cut(kept, " stays ")
-		b.Expect(reason).To(ContainSubstring("caBundle"))
+		Expect(reason).To(ContainSubstring("caBundle"))
 		now[object] = original[object]
 	}
-	b.Expect(now).To(BeComparableTo(original))
+	Expect(now).To(BeComparableTo(original))
 }

@@ -3,6 +3,9 @@
 // that a fix survives being killed, refused and raced, and that both cope with
 // limited rights.
 //
-// The tests that cover the catalogue take a sample of it. TENTERHOOK_SAFETY=all
-// takes every scenario and every case, and TENTERHOOK_SEED picks another sample.
+// The specs labelled "catalogue" take a sample of it. TENTERHOOK_SAFETY=all takes
+// every scenario and every case, and TENTERHOOK_SEED picks another sample. So this
+// tries every repair under the shipped roles:
+//
+//	TENTERHOOK_SAFETY=all go test -timeout 1h ./suites/safety -ginkgo.label-filter rights
 package safety

@@ -11,9 +11,9 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,49 +28,41 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-func anyScenario(scenarios.Scenario) bool { return true }
+var _ = Describe("looking changes nothing, as the audit log shows:", Label("catalogue", "audit"), func() {
+	for _, sc := range selected().scenarios(4, anyScenario) {
+		It(sc.Name, decorators(sc), func(ctx SpecContext) {
+			b := reproduce(ctx, sc)
+			// The account could write, so it is not RBAC that stops it.
+			user := b.cluster.account(b.ctx, "cluster-admin")
+			Expect(core.Diagnose(b.ctx, user.config, b.options.Options)).Error().NotTo(HaveOccurred())
+			b.options.DryRun = true
+			outcome, err := core.Fix(b.ctx, user.config, b.options)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(os.ReadDir(b.options.StateDir)).To(BeEmpty())
 
-func (s selection) each(t *testing.T, n int, run func(*broken)) {
-	var trials []trial
-	for _, sc := range s.scenarios(n, anyScenario) {
-		trials = append(trials, trial{sc.Name, sc, run})
-	}
-	s.run(t, trials)
-}
-
-// The account could write, so it is not RBAC that stops it.
-func TestAuditLogShowsThatLookingChangesNothing(t *testing.T) {
-	t.Parallel()
-	selected(t).each(t, 4, func(b *broken) {
-		user := b.cluster.account(b.ctx, b.WithT, "cluster-admin")
-		b.Expect(core.Diagnose(b.ctx, user.config, b.options.Options)).Error().NotTo(HaveOccurred())
-		b.options.DryRun = true
-		outcome, err := core.Fix(b.ctx, user.config, b.options)
-		b.Expect(err).NotTo(HaveOccurred())
-		b.Expect(os.ReadDir(b.options.StateDir)).To(BeEmpty())
-
-		// One real write marks the end of the log, and shows that it would be seen.
-		client, err := kube.New(user.config)
-		b.Expect(err).NotTo(HaveOccurred())
-		b.Expect(client.Create(b.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: accounts, Name: user.name}})).To(Succeed())
-		var writes, dryRuns []string
-		b.Expect(kube.Await(b.ctx, func(context.Context) (err error) {
-			if writes, dryRuns, err = b.cluster.audited(user); err == nil && len(writes) == 0 {
-				err = errors.New("the audit log is behind")
+			// One real write marks the end of the log, and shows that it would be seen.
+			client, err := kube.New(user.config)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(client.Create(b.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: accounts, Name: user.name}})).To(Succeed())
+			var writes, dryRuns []string
+			Expect(kube.Await(b.ctx, func(context.Context) (err error) {
+				if writes, dryRuns, err = b.cluster.audited(user); err == nil && len(writes) == 0 {
+					err = errors.New("the audit log is behind")
+				}
+				return err
+			})).To(Succeed())
+			Expect(writes).To(ConsistOf(HavePrefix("create /api/v1/namespaces/" + accounts + "/configmaps")))
+			if repairable(b.stage.Scenario) {
+				Expect(outcome.Attempts).NotTo(BeEmpty())
+				Expect(dryRuns).NotTo(BeEmpty())
 			}
-			return err
-		})).To(Succeed())
-		b.Expect(writes).To(ConsistOf(HavePrefix("create /api/v1/namespaces/" + accounts + "/configmaps")))
-		if repairable(b.stage.Scenario) {
-			b.Expect(outcome.Attempts).NotTo(BeEmpty())
-			b.Expect(dryRuns).NotTo(BeEmpty())
-		}
-	})
-}
+		})
+	}
+})
 
 // audited lists an account's requests that could have stored something.
 func (c *cluster) audited(user account) (writes, dryRuns []string, err error) {
-	log, err := os.ReadFile(c.auditLog())
+	log, err := os.ReadFile(c.auditLog)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -97,13 +89,13 @@ func (c *cluster) audited(user account) (writes, dryRuns []string, err error) {
 	return writes, dryRuns, nil
 }
 
-func TestNoSecretValueIsShown(t *testing.T) {
-	t.Parallel()
-	s := selected(t)
-	s.each(t, 4, showsNoSecretValue)
-	// Every sample needs a repair that rewrites a Secret.
-	s.run(t, []trial{{"rewritten", scenarios.ExpiredCert, showsNoSecretValue}})
-}
+var _ = Describe("no secret value is shown:", Label("catalogue", "secrets"), func() {
+	for _, sc := range selected().scenarios(4, anyScenario) {
+		It(sc.Name, decorators(sc), func(ctx SpecContext) { showsNoSecretValue(reproduce(ctx, sc)) })
+	}
+	// Every sample needs such a repair.
+	It("a repair that rewrites a Secret", func(ctx SpecContext) { showsNoSecretValue(reproduce(ctx, scenarios.ExpiredCert)) })
+})
 
 func showsNoSecretValue(b *broken) {
 	b.plantMarkers()
@@ -113,14 +105,14 @@ func showsNoSecretValue(b *broken) {
 	config := w.to(b.cluster.RESTConfig())
 
 	snap, err := core.Inspect(b.ctx, config, b.options.Options)
-	b.Expect(err).NotTo(HaveOccurred())
+	Expect(err).NotTo(HaveOccurred())
 	result := diagnose.Run(snap, b.options.Answers)
 	shown.add(report.Text{}.Result(result), snap, result)
 
 	b.options.Progress = func(message string) { shown.add(message) }
 	for _, b.options.DryRun = range []bool{true, false} {
 		outcome, err := core.Fix(b.ctx, config, b.options)
-		b.Expect(err).NotTo(HaveOccurred())
+		Expect(err).NotTo(HaveOccurred())
 		shown.add(report.Text{}.Outcome(outcome), outcome)
 	}
 	private = append(private, b.privateValues()...)
@@ -131,12 +123,12 @@ func showsNoSecretValue(b *broken) {
 			return true, nil
 		},
 	})
-	b.Expect(err).NotTo(HaveOccurred())
+	Expect(err).NotTo(HaveOccurred())
 	shown.add(report.Text{}.Reversal(reversal), reversal)
 
 	shown.add(w.dryRuns)
 	for _, value := range private {
-		b.Expect(shown.String()).NotTo(ContainSubstring(value))
+		Expect(shown.String()).NotTo(ContainSubstring(value))
 	}
 }
 
@@ -162,7 +154,7 @@ func (b *broken) plantMarkers() {
 		patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}, "stringData": {"token": %[2]q}}`, corev1.LastAppliedConfigAnnotation, token)
 		_, err := b.cluster.client.CoreV1().Secrets(secret.Namespace).Patch(b.ctx, secret.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		// A story may be about a hook that blocks Secrets. Their keys are markers too.
-		b.Expect(err).To(Or(Succeed(), MatchError(ContainSubstring("failed calling webhook"))))
+		Expect(err).To(Or(Succeed(), MatchError(ContainSubstring("failed calling webhook"))))
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
@@ -21,42 +21,28 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-func TestCallsLostOnTheWayToANewPod(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		lose, calls int32
-		causes      []diagnose.ID
-	}{
-		"none":  {lose: 0, calls: 1},
-		"first": {lose: 1, calls: 2},
-		"every": {lose: 100, calls: 2, causes: []diagnose.ID{diagnose.SlowWebhook}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			ctx, g := begin(t)
-			stage, _, err := harness.Reproduce(ctx, shared, scenarios.Scenario{
-				Name: "lose-" + name + "-" + rand.String(5),
-				Prepare: func(s *scenarios.Stage) error {
-					s.Fixture.Validating.Webhooks[0].TimeoutSeconds = new(int32(6))
-					return nil
-				},
-			}, 0)
-			g.Expect(err).NotTo(HaveOccurred())
+var _ = DescribeTable("diagnose, with calls lost on the way to a new pod,", Label("lost-calls"), func(ctx SpecContext, lose, calls int, want []diagnose.ID) {
+	stage, _, err := harness.Reproduce(ctx, shared, scenarios.Scenario{
+		Name: "lose-" + rand.String(8),
+		Prepare: func(s *scenarios.Stage) error {
+			s.Fixture.Validating.Webhooks[0].TimeoutSeconds = new(int32(6))
+			return nil
+		},
+	}, 0)
+	Expect(err).NotTo(HaveOccurred())
 
-			lossy := &lossyRoute{stage: stage, lose: c.lose, proxied: make(chan struct{})}
-			result, err := core.Diagnose(ctx, lossy.config(), core.Options{Hooks: stage.Hooks()})
-			g.Expect(err).NotTo(HaveOccurred())
+	lossy := &lossyRoute{stage: stage, lose: int32(lose), proxied: make(chan struct{})}
+	result, err := core.Diagnose(ctx, lossy.config(), core.Options{Hooks: stage.Hooks()})
+	Expect(err).NotTo(HaveOccurred())
 
-			var causes []diagnose.ID
-			for _, finding := range result.Findings {
-				causes = append(causes, finding.Cause)
-			}
-			g.Expect(causes).To(Equal(c.causes), report.Text{}.Result(result))
-			g.Expect(result.Unchecked).To(BeEmpty())
-			g.Expect(lossy.calls.Load()).To(Equal(c.calls))
-		})
-	}
-}
+	Expect(causes(result)).To(Equal(want), report.Text{}.Result(result))
+	Expect(result.Unchecked).To(BeEmpty())
+	Expect(lossy.calls.Load()).To(BeEquivalentTo(calls))
+},
+	Entry("calls once if none is lost", 0, 1, nil, SpecTimeout(patience)),
+	Entry("calls again if the first is lost", 1, 2, nil, SpecTimeout(patience)),
+	Entry("finds a slow webhook if every one is lost", 100, 2, []diagnose.ID{diagnose.SlowWebhook}, SpecTimeout(patience)),
+)
 
 // lossyRoute drops the API server's packets during the first dry runs, and spares
 // every other probe.

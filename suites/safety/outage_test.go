@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
-	"testing"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
 
@@ -20,6 +20,84 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
+var _ = Describe("the time limit of a fix", Label("limit"), early, func() {
+	DescribeTableSubtree("bounds a fix whose connection to the API server", func(hangs bool) {
+		const limit = 15 * time.Second
+
+		// fixOver runs a fix over a line that is about to go down.
+		fixOver := func(b *broken, l *line, w *wire, options core.FixOptions) *repair.Outcome {
+			GinkgoHelper()
+			options.Limit = limit
+			start := time.Now()
+			outcome, err := core.Fix(b.ctx, w.to(l.to(b.ctx, shared.RESTConfig())), options)
+			// One request alone would be given longer.
+			Expect(time.Since(start)).To(BeNumerically("<", limit+repair.Grace+10*time.Second))
+			Expect(err).To(HaveOccurred())
+			Expect(l.down.Load()).To(BeTrue())
+			if hangs {
+				Expect(err).To(MatchError(repair.ErrOutOfTime))
+			}
+			return outcome
+		}
+
+		It("before the diagnosis", func(ctx SpecContext) {
+			b, l := breakOne(ctx, shared, scenarios.ExpiredCert), &line{hangs: hangs}
+			l.down.Store(true)
+			Expect(fixOver(b, l, &wire{}, b.options)).To(BeNil())
+		})
+
+		DescribeTable("after a write,", func(ctx SpecContext, cut func(*line, *wire, *core.FixOptions)) {
+			b := breakOne(ctx, shared, scenarios.ExpiredCert)
+			original := b.state()
+			l, w, options := &line{hangs: hangs}, &wire{}, b.options
+			cut(l, w, &options)
+
+			outcome := fixOver(b, l, w, options)
+			Expect(outcome).To(ended(BeElementOf(repair.Failed, repair.Unverified)))
+			Expect(outcome.Record).NotTo(BeEmpty())
+			b.undoTo(shared.RESTConfig(), original)
+		},
+			Entry("before the next", func(l *line, w *wire, _ *core.FixOptions) {
+				w.around = func(n int, send sender) (*http.Response, error) {
+					l.down.Store(n > 1)
+					return send()
+				}
+			}),
+			Entry("while verifying", func(l *line, _ *wire, options *core.FixOptions) {
+				options.Progress = func(message string) { l.down.CompareAndSwap(false, strings.HasPrefix(message, "verifying")) }
+			}),
+		)
+	},
+		Entry("drops", false),
+		Entry("hangs", true),
+	)
+
+	It("takes back a repair that has not helped by then", func(ctx SpecContext) {
+		s := newScript(ctx)
+		a := s.setting("a")
+		s.fault("a", diagnose.WrongPath, always, a.change("old", "new"))
+		s.options.Limit = 8 * time.Second
+
+		outcome := s.fix()
+		Expect(outcome).To(ended(repair.RolledBack))
+		Expect(outcome.Faulty()).To(BeTrue())
+		Expect(a.value()).To(Equal("old"))
+	})
+
+	It("does not count the time at the prompt", func(ctx SpecContext) {
+		s := newScript(ctx)
+		a := s.setting("a")
+		s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
+		s.options.Limit = 8 * time.Second
+		s.options.Confirm = func(context.Context, []diagnose.Finding) (bool, error) {
+			time.Sleep(s.options.Limit)
+			return true, nil
+		}
+
+		Expect(s.fix()).To(ended(repair.Repaired))
+	})
+})
+
 // line is a TCP proxy before the API server. Once it is down it passes nothing on, and
 // either drops each connection or lets it hang.
 type line struct {
@@ -27,13 +105,13 @@ type line struct {
 	down  atomic.Bool
 }
 
-func (l *line) to(t *testing.T, config *rest.Config) *rest.Config {
-	g := NewWithT(t)
+func (l *line) to(ctx context.Context, config *rest.Config) *rest.Config {
+	GinkgoHelper()
 	server, err := url.Parse(config.Host)
-	g.Expect(err).NotTo(HaveOccurred())
+	Expect(err).NotTo(HaveOccurred())
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { listener.Close() })
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(listener.Close)
 	go func() {
 		for {
 			near, err := listener.Accept()
@@ -45,8 +123,8 @@ func (l *line) to(t *testing.T, config *rest.Config) *rest.Config {
 				near.Close()
 				continue
 			}
-			go l.carry(t.Context(), near, far)
-			go l.carry(t.Context(), far, near)
+			go l.carry(ctx, near, far)
+			go l.carry(ctx, far, near)
 		}
 	}()
 	config = rest.CopyConfig(config)
@@ -68,73 +146,4 @@ func (l *line) carry(ctx context.Context, to io.WriteCloser, from io.Reader) {
 			return
 		}
 	}
-}
-
-func TestLimitBoundsAFixThatLosesTheAPIServer(t *testing.T) {
-	t.Parallel()
-	const limit = 15 * time.Second
-	for way, hangs := range map[string]bool{"drops": false, "hangs": true} {
-		for _, when := range []string{"before the diagnosis", "between writes", "while verifying"} {
-			t.Run(way+" "+when, func(t *testing.T) {
-				t.Parallel()
-				b := breakOne(t, shared, scenarios.ExpiredCert, seeds.Add(1))
-				original := b.state()
-				l, w, options := &line{hangs: hangs}, &wire{}, b.options
-				options.Limit = limit
-				switch when {
-				case "before the diagnosis":
-					l.down.Store(true)
-				case "between writes":
-					w.around = func(n int, send sender) (*http.Response, error) {
-						l.down.Store(n > 1)
-						return send()
-					}
-				default:
-					options.Progress = func(message string) { l.down.CompareAndSwap(false, strings.HasPrefix(message, "verifying")) }
-				}
-
-				start := time.Now()
-				outcome, err := core.Fix(b.ctx, w.to(l.to(t, shared.RESTConfig())), options)
-				// One request alone would be given longer.
-				b.Expect(time.Since(start)).To(BeNumerically("<", limit+repair.Grace+10*time.Second))
-				b.Expect(err).To(HaveOccurred())
-				b.Expect(l.down.Load()).To(BeTrue())
-				if hangs {
-					b.Expect(err).To(MatchError(repair.ErrOutOfTime))
-				}
-				if when == "before the diagnosis" {
-					b.Expect(outcome).To(BeNil())
-					return
-				}
-				b.Expect(outcome).To(ended(BeElementOf(repair.Failed, repair.Unverified)))
-				b.Expect(outcome.Record).NotTo(BeEmpty())
-				b.undoTo(shared.RESTConfig(), original)
-			})
-		}
-	}
-}
-
-func TestRepairThatHasNotHelpedAtTheLimitIsTakenBack(t *testing.T) {
-	s := newScript(t)
-	a := s.setting("a")
-	s.fault("a", diagnose.WrongPath, always, a.change("old", "new"))
-	s.options.Limit = 8 * time.Second
-
-	outcome := s.fix()
-	s.Expect(outcome).To(ended(repair.RolledBack))
-	s.Expect(outcome.Faulty()).To(BeTrue())
-	s.Expect(a.value()).To(Equal("old"))
-}
-
-func TestTimeAtThePromptDoesNotCount(t *testing.T) {
-	s := newScript(t)
-	a := s.setting("a")
-	s.fault("a", diagnose.WrongPath, a.is("old"), a.change("old", "new"))
-	s.options.Limit = 8 * time.Second
-	s.options.Confirm = func(context.Context, []diagnose.Finding) (bool, error) {
-		time.Sleep(s.options.Limit)
-		return true, nil
-	}
-
-	s.Expect(s.fix()).To(ended(repair.Repaired))
 }

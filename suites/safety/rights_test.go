@@ -2,12 +2,14 @@ package safety
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,14 +22,17 @@ import (
 	"github.com/tenterhook/tenterhook/internal/report"
 )
 
-// rules reads the ClusterRoles that we ship.
-func rules(g *WithT, roles ...string) []rbacv1.PolicyRule {
+// deploy holds the ClusterRoles that we ship.
+const deploy = "../../deploy"
+
+// rules reads the rules of shipped roles.
+func rules(roles ...string) []rbacv1.PolicyRule {
 	var all []rbacv1.PolicyRule
 	for _, name := range roles {
 		var role rbacv1.ClusterRole
-		data, err := os.ReadFile(filepath.Join("..", "..", "deploy", name+".yaml"))
-		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(yaml.UnmarshalStrict(data, &role)).To(Succeed())
+		data, err := os.ReadFile(filepath.Join(deploy, name+".yaml"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(yaml.UnmarshalStrict(data, &role)).To(Succeed())
 		all = append(all, role.Rules...)
 	}
 	return all
@@ -44,14 +49,14 @@ func without(rules []rbacv1.PolicyRule, resources ...string) []rbacv1.PolicyRule
 	return left
 }
 
-func (c *cluster) role(ctx context.Context, g *WithT, rules []rbacv1.PolicyRule) string {
+func (c *cluster) role(ctx context.Context, rules []rbacv1.PolicyRule) string {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "role-" + rand.String(8)}, Rules: rules}
-	g.Expect(c.client.Create(ctx, role)).To(Succeed())
+	Expect(c.client.Create(ctx, role)).To(Succeed())
 	return role.Name
 }
 
 func (b *broken) user(rules ...rbacv1.PolicyRule) account {
-	return b.cluster.account(b.ctx, b.WithT, b.cluster.role(b.ctx, b.WithT, rules))
+	return b.cluster.account(b.ctx, b.cluster.role(b.ctx, rules))
 }
 
 // ownKinds is what the roles tell their user to add for a CRD.
@@ -66,48 +71,55 @@ func (b *broken) tenant(rules []rbacv1.PolicyRule) account {
 		APIGroups: []string{"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io"},
 		Resources: []string{"*"}, Verbs: []string{"get"},
 	})
-	role := b.cluster.role(b.ctx, b.WithT, without(rules, "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "customresourcedefinitions", "apiservices"))
+	role := b.cluster.role(b.ctx, without(rules, "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "customresourcedefinitions", "apiservices"))
 	for _, namespace := range b.stage.Namespaces() {
 		// Nothing can be granted in a namespace that is being deleted.
 		if !b.leaving(namespace) {
-			b.cluster.grant(b.ctx, b.WithT, user, role, namespace)
+			b.cluster.grant(b.ctx, user, role, namespace)
 		}
 	}
 	return user
 }
 
-func TestLimitedRights(t *testing.T) {
-	t.Parallel()
-	selected(t).each(t, 4, func(b *broken) {
-		probing := rules(b.WithT, "read", "probe")
-		calling := append(rules(b.WithT, "read", "probe", "dry-run"), b.ownKinds("get", "list"))
-		for name, user := range map[string]account{
-			"read":            b.user(rules(b.WithT, "read")...),
-			"probe":           b.user(probing...),
-			"no Secrets":      b.user(without(calling, "secrets")...),
-			"no port-forward": b.user(without(calling, "pods/portforward")...),
-			"no proxy":        b.user(without(calling, "services/proxy")...),
-			"no pods":         b.user(without(calling, "pods")...),
-			"no workloads":    b.user(without(calling, "deployments", "replicasets")...),
-			"no lists":        b.tenant(calling),
-		} {
-			b.seesTrulyOrSaysSo(name, user)
-		}
+var _ = Describe("limited rights:", Label("catalogue", "rights"), func() {
+	for _, sc := range selected().scenarios(4, anyScenario) {
+		It(sc.Name, decorators(sc), func(ctx SpecContext) {
+			b := reproduce(ctx, sc)
+			probing := rules("read", "probe")
+			calling := append(rules("read", "probe", "dry-run"), b.ownKinds("get", "list"))
+			var wrong []error
+			for name, user := range map[string]account{
+				"read":            b.user(rules("read")...),
+				"probe":           b.user(probing...),
+				"no Secrets":      b.user(without(calling, "secrets")...),
+				"no port-forward": b.user(without(calling, "pods/portforward")...),
+				"no proxy":        b.user(without(calling, "services/proxy")...),
+				"no pods":         b.user(without(calling, "pods")...),
+				"no workloads":    b.user(without(calling, "deployments", "replicasets")...),
+				"no lists":        b.tenant(calling),
+			} {
+				By("diagnosing with the rights: " + name)
+				wrong = append(wrong, b.seesTrulyOrSaysSo(name, user))
+			}
+			Expect(errors.Join(wrong...)).To(Succeed())
 
-		result, err := core.Diagnose(b.ctx, b.user(calling...).config, b.options.Options)
-		b.Expect(err).NotTo(HaveOccurred())
-		b.Expect(causes(result)).To(ConsistOf(b.stage.Scenario.Causes()), report.Text{}.Result(result))
-		b.Expect(result.Incomplete()).To(BeFalse(), report.Text{}.Result(result))
+			By("diagnosing with every role that only looks")
+			result, err := core.Diagnose(b.ctx, b.user(calling...).config, b.options.Options)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(causes(result)).To(ConsistOf(b.stage.Scenario.Causes()), report.Text{}.Result(result))
+			Expect(result.Incomplete()).To(BeFalse(), report.Text{}.Result(result))
 
-		if repairable(b.stage.Scenario) {
-			original := b.state()
-			fixer := b.user(append(rules(b.WithT, "read", "probe", "fix"), b.ownKinds("list"))...)
-			b.fix(fixer.config)
-			b.works()
-			b.undoTo(fixer.config, original)
-		}
-	})
-}
+			if repairable(b.stage.Scenario) {
+				By("repairing with the shipped roles alone")
+				original := b.state()
+				fixer := b.user(append(rules("read", "probe", "fix"), b.ownKinds("list"))...)
+				b.fix(fixer.config)
+				b.works()
+				b.undoTo(fixer.config, original)
+			}
+		})
+	}
+})
 
 func causes(result *diagnose.Result) []diagnose.ID {
 	var ids []diagnose.ID
@@ -146,11 +158,10 @@ func (b *broken) alsoTrue(cause diagnose.ID) bool {
 // seesTrulyOrSaysSo allows a diagnosis with few rights to miss a cause, or to
 // give a vaguer one and no repair, if it names the permission that it lacked. It
 // may never name a wrong one, or hold our own refusal against the hook.
-func (b *broken) seesTrulyOrSaysSo(rights string, user account) {
+func (b *broken) seesTrulyOrSaysSo(rights string, user account) error {
 	result, err := core.Diagnose(b.ctx, user.config, b.options.Options)
 	if err != nil {
-		b.t.Errorf("%s: %v", rights, err)
-		return
+		return fmt.Errorf("%s: %w", rights, err)
 	}
 	expected := b.stage.Scenario.Causes()
 	var tolerated []diagnose.ID
@@ -164,6 +175,7 @@ func (b *broken) seesTrulyOrSaysSo(rights string, user account) {
 	missed := slices.ContainsFunc(expected, func(id diagnose.ID) bool { return !slices.Contains(causes(result), id) })
 	saysSo := slices.ContainsFunc(result.Unchecked, func(u snapshot.Unchecked) bool { return u.Permission != "" })
 	if wrong || missed && !saysSo {
-		b.t.Errorf("%s: got %v, want %v or the permission that is needed:\n%s", rights, causes(result), expected, report.Text{}.Result(result))
+		return fmt.Errorf("%s: got %v, want %v or the permission that is needed:\n%s", rights, causes(result), expected, report.Text{}.Result(result))
 	}
+	return nil
 }

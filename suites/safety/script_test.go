@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -26,8 +27,6 @@ import (
 // script puts the applier, on a real API server, before plans that no rule would
 // make. Its faults are made up: each lasts while a field has a certain value.
 type script struct {
-	*WithT
-	t         *testing.T
 	ctx       context.Context
 	namespace string
 	wire      wire
@@ -41,18 +40,16 @@ type scripted struct {
 	present func() bool
 }
 
-func newScript(t *testing.T) *script {
-	t.Parallel()
-	s := &script{t: t, namespace: "script-" + rand.String(8)}
-	s.ctx, s.WithT = begin(t)
-	s.options = repair.Options{Diagnose: s.diagnose, Settings: repair.Settings{StateDir: t.TempDir()}}
+func newScript(ctx context.Context) *script {
+	s := &script{ctx: withPatience(ctx), namespace: "script-" + rand.String(8)}
+	s.options = repair.Options{Diagnose: s.diagnose, Settings: repair.Settings{StateDir: GinkgoT().TempDir()}}
 	s.create("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
 	return s
 }
 
 // create makes objects from YAML, in which NS stands for the namespace.
 func (s *script) create(stream string) {
-	shared.create(s.ctx, s.WithT, strings.ReplaceAll(stream, "NS", s.namespace))
+	shared.create(s.ctx, strings.ReplaceAll(stream, "NS", s.namespace))
 }
 
 func (s *script) diagnose(_ context.Context, hooks []string, _ bool) (*diagnose.Result, error) {
@@ -74,7 +71,7 @@ func (s *script) hook(name string) snapshot.HookRef {
 func (s *script) fault(name string, cause diagnose.ID, present func() bool, changes ...plan.Change) *plan.Plan {
 	s.faults = append(s.faults, scripted{present: present, Finding: diagnose.Finding{
 		Cause: cause, Severity: diagnose.Error, Backend: s.namespace + "/" + name,
-		Hooks: []snapshot.HookRef{s.hook(name)}, Plan: plan.Plan{Summary: "mend " + name, Changes: changes},
+		Hooks: []snapshot.HookRef{s.hook(name)}, Plan: plan.Plan{Summary: "fix " + name, Changes: changes},
 	}})
 	return &s.faults[len(s.faults)-1].Plan
 }
@@ -92,11 +89,17 @@ func (s *script) setting(name string) setting {
 	return setting{s, plan.Object{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: name}}
 }
 
+// noteFailure fails the spec and lets its caller go on, since the applier calls
+// back from goroutines of its own.
+func noteFailure(err error) {
+	GinkgoHelper()
+	defer GinkgoRecover()
+	Expect(err).NotTo(HaveOccurred())
+}
+
 func (s *script) read(object plan.Object) *unstructured.Unstructured {
 	live := kube.Named(schema.FromAPIVersionAndKind(object.APIVersion, object.Kind), object.Namespace, object.Name)
-	if err := shared.client.Get(s.ctx, live); err != nil {
-		s.t.Error(err) // The applier calls this from goroutines of its own.
-	}
+	noteFailure(shared.client.Get(s.ctx, live))
 	return live
 }
 
@@ -109,9 +112,7 @@ func (s *script) text(object plan.Object, path ...string) string {
 func (s *script) overwrite(object plan.Object, patch string) {
 	_, err := shared.client.Dynamic.Resource(object.Resource()).Namespace(object.Namespace).
 		Patch(s.ctx, object.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "gitops"})
-	if err != nil {
-		s.t.Error(err)
-	}
+	noteFailure(err)
 }
 
 func (v setting) value() string { return v.s.text(v.Object, "data", "value") }
@@ -143,7 +144,7 @@ webhooks:
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NS}}
   matchConditions: [{name: only, expression: '(has(request.name) ? request.name : object.metadata.generateName).startsWith("` + only + `")'}]
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets, pods, pods/eviction], operations: [CREATE, UPDATE]}]`)
-	s.Expect(kube.Await(s.ctx, func(context.Context) error {
+	Expect(kube.Await(s.ctx, func(context.Context) error {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: only + "probe"}}
 		if _, err := shared.client.DryRun(s.ctx, secret); err == nil || !strings.Contains(err.Error(), hook.Name) {
 			return errors.New("the hook does not block yet")
@@ -174,10 +175,17 @@ func (s *script) conditions(configuration plan.Object) []any {
 const brief = 300 * time.Millisecond
 
 func (s *script) fix() *repair.Outcome {
-	s.t.Helper()
+	GinkgoHelper()
 	outcome, err := repair.Fix(s.ctx, s.wire.to(shared.RESTConfig()), s.options)
-	s.Expect(err).NotTo(HaveOccurred())
+	Expect(err).NotTo(HaveOccurred())
 	return outcome
+}
+
+// killFix kills a fix after its first write.
+func (s *script) killFix() {
+	s.options.StateDir, _ = killAfter(s.ctx, 1, shared.RESTConfig(), s.options.StateDir, func(ctx context.Context, config *rest.Config) {
+		_, _ = repair.Fix(ctx, config, s.options)
+	})
 }
 
 func (s *script) undo() (*repair.Reversal, error) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,52 +38,67 @@ var mishaps = []struct {
 	{"lost-reply", loseReply},
 }
 
-func TestEveryRepairSurvives(t *testing.T) {
-	t.Parallel()
-	s := selected(t)
-	catalogue := s.scenarios(4, repairable)
+var _ = Describe("every repair survives:", Label("catalogue", "survival"), early, func() {
+	s := selected()
+	for _, sc := range s.scenarios(4, repairable) {
+		// Ordered lets the specs share one count of the writes.
+		Describe(sc.Name, decorators(sc), Ordered, ContinueOnFailure, func() {
+			var count int
+			// An undisturbed fix tells how many writes there are to disturb.
+			writes := func(ctx context.Context) int {
+				if count == 0 {
+					count = undisturbed(reproduce(ctx, sc))
+				}
+				return count
+			}
+			It("undisturbed, and a second fix writes nothing", func(ctx SpecContext) { writes(ctx) })
 
-	// An undisturbed fix tells how many writes there are to disturb.
-	var writes sync.Map
-	var trials []trial
-	for _, sc := range catalogue {
-		trials = append(trials, trial{sc.Name + ",undisturbed", sc, func(b *broken) { writes.Store(sc.Name, undisturbed(b)) }})
-	}
-	s.run(t, trials)
+			draw, m := s.random.Int(), mishaps[s.random.IntN(len(mishaps))]
+			DescribeTable("disturbed by", func(ctx SpecContext, disturb func(b *broken, from int)) {
+				from := 1 + draw%writes(ctx)
+				disturb(reproduce(ctx, sc), from)
+			}, sample(s, 1, []TableEntry{
+				Entry("a second fix that races it", func(b *broken, _ int) { raced(b) }),
+				Entry("every mishap, once at each write", func(b *broken, _ int) { everyWriteFailsEveryWay(b) }),
+				Entry("a lasting "+m.name, func(b *broken, from int) { writesKeepFailing(b, from, m.mishap) }),
+			}))
 
-	trials = nil
-	for _, sc := range catalogue {
-		known, _ := writes.LoadOrStore(sc.Name, 1) // -run may have left it out.
-		count := known.(int)
-		from, m := 1+s.random.IntN(count), mishaps[s.random.IntN(len(mishaps))]
-		cases := []trial{
-			{sc.Name + ",raced", sc, raced},
-			{sc.Name + ",every-mishap", sc, everyWriteFailsEveryWay},
-			{fmt.Sprintf("%s,from=%d,%s", sc.Name, from, m.name), sc, func(b *broken) { writesKeepFailing(b, from, m.mishap) }},
-		}
-		for n := 1; n <= count; n++ {
-			cases = append(cases,
-				trial{fmt.Sprintf("%s,killed=%d,undo", sc.Name, n), sc, func(b *broken) { killedThenUndone(b, n) }},
-				trial{fmt.Sprintf("%s,killed=%d,fix", sc.Name, n), sc, func(b *broken) { killedThenFixed(b, n) }},
-			)
-		}
-		trials = append(trials, sample(s, 2, cases)...)
+			DescribeTable("killed after a write, and then", func(ctx SpecContext, next func(*broken)) {
+				first, last := 1, writes(ctx)
+				if !s.all {
+					first = 1 + draw%last
+					last = first
+				}
+				for n := first; n <= last; n++ {
+					b := reproduce(ctx, sc)
+					original := b.state()
+					b.killFix(n)
+					next(b)
+					b.undoTo(b.cluster.RESTConfig(), original)
+				}
+			}, sample(s, 1, []TableEntry{
+				Entry("undone", func(*broken) {}),
+				Entry("fixed", func(b *broken) {
+					b.fix(b.cluster.RESTConfig())
+					b.works()
+				}),
+			}))
+		})
 	}
-	s.run(t, trials)
-}
+})
 
 func undisturbed(b *broken) (writes int) {
 	original := b.state()
 	var first, second wire
 	b.fix(first.to(b.cluster.RESTConfig()))
 	b.works()
-	b.Expect(first.written()).NotTo(BeEmpty())
+	Expect(first.written()).NotTo(BeEmpty())
 
-	b.Expect(b.fix(second.to(b.cluster.RESTConfig())).Attempts).To(BeEmpty())
-	b.Expect(second.written()).To(BeEmpty(), "a second fix changed something")
+	Expect(b.fix(second.to(b.cluster.RESTConfig())).Attempts).To(BeEmpty())
+	Expect(second.written()).To(BeEmpty(), "a second fix changed something")
 	b.undoTo(b.cluster.RESTConfig(), original)
 	if b.stage.Scenario.Cause == diagnose.CertExpiring {
-		b.Expect(core.Diagnose(b.ctx, b.cluster.RESTConfig(), b.options.Options)).To(HaveField("Broken()", false), "the undo broke a working hook")
+		Expect(core.Diagnose(b.ctx, b.cluster.RESTConfig(), b.options.Options)).To(HaveField("Broken()", false), "the undo broke a working hook")
 	}
 	return len(first.written())
 }
@@ -106,6 +121,7 @@ func everyWriteFailsEveryWay(b *broken) {
 
 // writesKeepFailing has write n fail, and all after it, rolling back included.
 func writesKeepFailing(b *broken, n int, fail mishap) {
+	By(fmt.Sprint("failing every write from write ", n))
 	original := b.state()
 	w := &wire{around: func(this int, send sender) (*http.Response, error) {
 		if this < n {
@@ -115,7 +131,7 @@ func writesKeepFailing(b *broken, n int, fail mishap) {
 	}}
 	_, err := core.Fix(b.ctx, w.to(b.cluster.RESTConfig()), b.options)
 	if err != nil {
-		b.Expect(err).To(MatchError(ContainSubstring("run fix or undo again")))
+		Expect(err).To(MatchError(ContainSubstring("run fix or undo again")))
 	}
 	b.fix(b.cluster.RESTConfig())
 	b.works()
@@ -123,28 +139,15 @@ func writesKeepFailing(b *broken, n int, fail mishap) {
 }
 
 func (b *broken) killFix(n int) {
+	By(fmt.Sprint("killing the fix after write ", n))
 	var killed bool
-	b.options.StateDir, killed = killAfter(b.ctx, b.t, n, b.cluster.RESTConfig(), b.options.StateDir, func(ctx context.Context, config *rest.Config) {
+	b.options.StateDir, killed = killAfter(b.ctx, n, b.cluster.RESTConfig(), b.options.StateDir, func(ctx context.Context, config *rest.Config) {
 		_, _ = core.Fix(ctx, config, b.options)
 	})
 	// A conflict with a controller can add a write to the count.
 	if !killed {
-		b.t.Logf("this fix had fewer than %d writes", n)
+		GinkgoWriter.Printf("this fix had fewer than %d writes\n", n)
 	}
-}
-
-func killedThenUndone(b *broken, n int) {
-	original := b.state()
-	b.killFix(n)
-	b.undoTo(b.cluster.RESTConfig(), original)
-}
-
-func killedThenFixed(b *broken, n int) {
-	original := b.state()
-	b.killFix(n)
-	b.fix(b.cluster.RESTConfig())
-	b.works()
-	b.undoTo(b.cluster.RESTConfig(), original)
 }
 
 // raced runs two fixes as from two machines, so that no lock keeps them apart.
@@ -156,7 +159,7 @@ func raced(b *broken) {
 	planned.Add(2)
 	for i := range 2 {
 		options := b.options
-		options.StateDir = b.t.TempDir()
+		options.StateDir = GinkgoT().TempDir()
 		arrive := sync.OnceFunc(planned.Done)
 		options.Confirm = func(context.Context, []diagnose.Finding) (bool, error) {
 			arrive()
@@ -164,15 +167,16 @@ func raced(b *broken) {
 			return true, nil
 		}
 		done.Go(func() {
+			defer GinkgoRecover()
 			defer arrive()
 			outcomes[i], errs[i] = core.Fix(b.ctx, b.cluster.RESTConfig(), options)
 		})
 	}
 	done.Wait()
-	b.Expect(errs).To(HaveEach(Succeed()))
+	Expect(errs).To(HaveEach(Succeed()))
 	b.works()
-	b.Expect(b.fix(b.cluster.RESTConfig()).Attempts).To(BeEmpty())
+	Expect(b.fix(b.cluster.RESTConfig()).Attempts).To(BeEmpty())
 	for _, outcome := range outcomes {
-		b.Expect(outcome.Faulty()).To(BeFalse(), func() string { return report.Text{}.Outcome(outcome) })
+		Expect(outcome.Faulty()).To(BeFalse(), func() string { return report.Text{}.Outcome(outcome) })
 	}
 }

@@ -33,7 +33,7 @@ spec:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: main, image: "` + server.Image + `", args: [--plain-http]}]}`)
 	w := web{s, plan.Object{APIVersion: "apps/v1", Kind: "Deployment", Namespace: s.namespace, Name: "web"}}
-	s.Expect(kube.Await(s.ctx, w.rolledOut)).To(Succeed())
+	Expect(kube.Await(s.ctx, w.rolledOut)).To(Succeed())
 	return w
 }
 
@@ -52,9 +52,7 @@ func (w web) change(from, to string) plan.Change {
 // pods leaves out those that are stopping.
 func (w web) pods() (pods []corev1.Pod) {
 	list, err := shared.client.CoreV1().Pods(w.Namespace).List(w.s.ctx, metav1.ListOptions{})
-	if err != nil {
-		w.s.t.Error(err)
-	}
+	noteFailure(err)
 	for _, pod := range list.Items {
 		if pod.DeletionTimestamp == nil {
 			pods = append(pods, pod)

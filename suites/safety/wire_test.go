@@ -13,8 +13,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
@@ -139,10 +139,10 @@ func loseReply(send sender) (*http.Response, error) {
 // killAfter runs a command until its write n has arrived. It returns a state
 // directory as it was at that instant, so nothing that the command does on its
 // way out counts, as after SIGKILL. It reports whether there was such a write.
-func killAfter(ctx context.Context, t *testing.T, n int, config *rest.Config, stateDir string, command func(context.Context, *rest.Config)) (string, bool) {
+func killAfter(ctx context.Context, n int, config *rest.Config, stateDir string, command func(context.Context, *rest.Config)) (string, bool) {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
-	left := t.TempDir()
+	left := GinkgoT().TempDir()
 	var copying error
 	w := &wire{}
 	w.around = func(this int, send sender) (*http.Response, error) {
@@ -155,7 +155,7 @@ func killAfter(ctx context.Context, t *testing.T, n int, config *rest.Config, st
 		return loseReply(send)
 	}
 	command(ctx, w.to(config))
-	NewWithT(t).Expect(copying).NotTo(HaveOccurred())
+	Expect(copying).NotTo(HaveOccurred())
 	if !w.cut.Load() {
 		return stateDir, false
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/tenterhook/tenterhook/core"
@@ -19,6 +19,37 @@ import (
 	"github.com/tenterhook/tenterhook/scenarios"
 	"github.com/tenterhook/tenterhook/scenarios/faults"
 )
+
+var _ = Describe("one fix cures two faults of one backend:", Label("pairs"), func() {
+	sample := allPairs()
+	rand.New(rand.NewPCG(uint64(*seed), 0)).Shuffle(len(sample), func(i, j int) { sample[i], sample[j] = sample[j], sample[i] })
+	if *pairs > 0 {
+		sample = sample[:min(*pairs, len(sample))]
+	}
+	for n, p := range sample {
+		It(p[0].Name+" and "+p[1].Name, func(ctx SpecContext) {
+			By("injecting both")
+			stage, _, err := harness.Reproduce(ctx, shared, p.scenario(fmt.Sprint("pair-", n)), *seed)
+			Expect(err).NotTo(HaveOccurred())
+
+			By("fixing")
+			options := core.Options{Hooks: stage.Hooks(), Answers: p.answers(stage)}
+			outcome, err := core.Fix(ctx, shared.RESTConfig(), core.FixOptions{Options: options, Settings: repair.Settings{StateDir: GinkgoT().TempDir()}})
+			Expect(err).NotTo(HaveOccurred())
+			for _, attempt := range outcome.Attempts {
+				GinkgoWriter.Println(attempt.Finding.Cause, attempt.Status, attempt.Finding.Plan.Summary, attempt.Detail)
+			}
+			left := func() string { return "fix left this:\n" + report.Text{}.Result(&outcome.Result) }
+			Expect(outcome.Findings).To(BeEmpty(), left)
+			Expect(outcome.Unproven()).To(BeFalse(), left)
+
+			By("verifying that the hooks work")
+			bounded, cancel := context.WithTimeout(ctx, harness.DefaultTimeout)
+			defer cancel()
+			Expect(stage.Verify(bounded)).To(Succeed())
+		})
+	}
+})
 
 type pair [2]faults.Fault
 
@@ -72,36 +103,4 @@ func (p pair) answers(stage *scenarios.Stage) plan.Answers {
 		set[plan.SetService] = app.Namespace + "/" + app.Service
 	}
 	return plan.Answers{Set: set, Warnings: p.has(diagnose.CertExpiring)}
-}
-
-// testPairs has one fix cure two faults of one backend.
-func testPairs(t *testing.T, cluster harness.Cluster) {
-	sample := allPairs()
-	rand.New(rand.NewPCG(uint64(*seed), 0)).Shuffle(len(sample), func(i, j int) { sample[i], sample[j] = sample[j], sample[i] })
-	if *pairs > 0 {
-		sample = sample[:min(*pairs, len(sample))]
-	}
-	_ = sideBySide(len(sample), func(n int) error {
-		p := sample[n]
-		t.Run(p[0].Name+"+"+p[1].Name, func(t *testing.T) {
-			g := NewWithT(t)
-			stage, _, err := harness.Reproduce(t.Context(), cluster, p.scenario(fmt.Sprint("pair-", n)), *seed)
-			g.Expect(err).NotTo(HaveOccurred())
-
-			options := core.Options{Hooks: stage.Hooks(), Answers: p.answers(stage)}
-			outcome, err := core.Fix(t.Context(), cluster.RESTConfig(), core.FixOptions{Options: options, Settings: repair.Settings{StateDir: t.TempDir()}})
-			g.Expect(err).NotTo(HaveOccurred())
-			for _, attempt := range outcome.Attempts {
-				t.Log(attempt.Finding.Cause, attempt.Status, attempt.Finding.Plan.Summary, attempt.Detail)
-			}
-			if len(outcome.Findings) > 0 || outcome.Unproven() {
-				t.Fatal("fix left this:\n" + report.Text{}.Result(&outcome.Result))
-			}
-
-			ctx, cancel := context.WithTimeout(t.Context(), harness.DefaultTimeout)
-			defer cancel()
-			g.Expect(stage.Verify(ctx)).To(Succeed())
-		})
-		return nil
-	})
 }
