@@ -36,7 +36,7 @@ func (r *run) save(ctx context.Context, check Check) (dir string, err error) {
 		files.Add("diagnosis.txt").WriteString(report.Text{}.Finding(finding))
 	}
 	// The release's failure is the news, and a gap in the evidence must not hide it.
-	if err := r.site.gather(ctx, files); err != nil {
+	if err := r.env.gather(ctx, files); err != nil {
 		fmt.Fprintln(files.Add("error.txt"), err)
 	}
 	return dir, files.Write(dir)
@@ -44,27 +44,27 @@ func (r *run) save(ctx context.Context, check Check) (dir string, err error) {
 
 // gather adds the hooks' registrations, and the namespaces that they call or in
 // which the release runs pods.
-func (s *site) gather(ctx context.Context, files evidence.Files) error {
-	pods, err := s.client.Pods(ctx, "", labels.Everything())
-	errs, objects, namespaces := []error{err}, evidence.Objects{}, sets.New(s.namespace)
+func (e *environment) gather(ctx context.Context, files evidence.Files) error {
+	pods, err := e.client.Pods(ctx, "", labels.Everything())
+	errs, objects, namespaces := []error{err}, evidence.Objects{}, sets.New(e.namespace)
 	for _, pod := range pods {
 		if pod.Namespace != "kube-system" {
 			namespaces.Insert(pod.Namespace)
 		}
 	}
-	if snap, err := core.Inspect(ctx, s.cluster.RESTConfig(), core.Options{NoProbe: true}); err != nil {
+	if snap, err := core.Inspect(ctx, e.cluster.RESTConfig(), core.Options{NoProbe: true}); err != nil {
 		errs = append(errs, err)
 	} else {
 		for _, hook := range snap.Hooks {
 			if hook.Service != nil {
 				namespaces.Insert(hook.Service.Namespace)
 			}
-			if object := kube.Named(registrationKinds[hook.Kind], "", hook.Object); objects[kube.Describe(object)] == nil {
+			if object := kube.Named(registrationOf(hook).Kind, "", hook.Object); objects[kube.Describe(object)] == nil {
 				objects[kube.Describe(object)] = object
-				errs = append(errs, s.client.Get(ctx, object))
+				errs = append(errs, e.client.Get(ctx, object))
 			}
 		}
 	}
-	errs = append(errs, objects.List(ctx, s.client, sets.List(namespaces), slices.Concat(evidence.Declared, evidence.Derived)))
-	return errors.Join(append(errs, files.AddObjects(objects), files.AddActivity(ctx, s.client, sets.List(namespaces)))...)
+	errs = append(errs, objects.List(ctx, e.client, sets.List(namespaces), slices.Concat(evidence.Declared, evidence.Derived)))
+	return errors.Join(append(errs, files.AddObjects(objects), files.AddActivity(ctx, e.client, sets.List(namespaces)))...)
 }

@@ -25,7 +25,7 @@ const (
 	maxAttempts = 3
 )
 
-// chart is an [installer] that runs helm, so that hooks and lookups work as they
+// chart is installed by helm, so that hooks and lookups work as they
 // do for the chart's users.
 type chart struct {
 	// args are the chart's path and its values.
@@ -60,7 +60,7 @@ func openChart(ctx context.Context, r Release) (installer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read chart %s: %w", r.Chart, err)
 	}
-	return c, nil
+	return c.install, nil
 }
 
 var topLevel = regexp.MustCompile(`^(\w+:|\{|---)`)
@@ -86,34 +86,34 @@ func separate(files string) string {
 	return out.String()
 }
 
-func (c *chart) begin(s *site) *work {
-	w := &work{costly: true}
+func (c *chart) install(e *environment) *task {
+	t := &task{costly: true}
 	// A second attempt replaces the first, so that it runs the install hooks too.
-	command, crds := []string{"install", "--replace", "--create-namespace"}, manifests(nil).begin(s)
-	if s.released {
+	command, crds := []string{"install", "--replace", "--create-namespace"}, e.applying(nil, nil)
+	if e.released {
 		// Helm never upgrades the crds directory, and leaves that to its users.
-		command, crds = []string{"upgrade", "--reset-values"}, manifests(c.crds).begin(s)
+		command, crds = []string{"upgrade", "--reset-values"}, e.applying(c.crds, nil)
 	}
-	s.released = true
+	e.released = true
 	attempts := 0
-	w.try = func(ctx context.Context) error {
+	t.try = func(ctx context.Context) error {
 		if err := crds.try(ctx); err != nil {
-			return hopeless{err}
+			return finalError{err}
 		}
 		_, err := helm(ctx, slices.Concat(command, []string{releaseName}, c.args, []string{
-			"--namespace=" + s.namespace, "--kubeconfig=" + s.cluster.Kubeconfig(), "--timeout=" + s.timeout.String(),
+			"--namespace=" + e.namespace, "--kubeconfig=" + e.cluster.Kubeconfig(), "--timeout=" + e.timeout.String(),
 		})...)
 		switch attempts++; {
 		case err == nil:
 			return nil
 		case !failsOnHook(err) || attempts == maxAttempts:
-			return hopeless{err}
+			return finalError{err}
 		case attempts == 1:
-			w.notes = append(w.notes, "helm had to be run again once the hooks were ready; the first time, "+err.Error())
+			t.notes = append(t.notes, "helm had to be run again once the hooks were ready; the first time, "+err.Error())
 		}
 		return err
 	}
-	return w
+	return t
 }
 
 // helm runs the program and returns its standard output.

@@ -122,8 +122,8 @@ type run struct {
 	with, from, release installer
 	objects             []*unstructured.Unstructured
 
-	// site is the cluster in use, or nil.
-	site   *site
+	// env is the cluster in use, or nil.
+	env    *environment
 	result *Result
 }
 
@@ -174,9 +174,9 @@ func (r *run) drill(ctx context.Context) error {
 	if ok, err := r.setUp(ctx, r.record); !ok || r.NoFaults {
 		return err
 	}
-	for _, backend := range r.site.backends() {
+	for _, backend := range r.env.backends() {
 		for _, fault := range r.Faults {
-			if err := r.renew(ctx); err != nil {
+			if err := r.restartIfAltered(ctx); err != nil {
 				return err
 			}
 			if err := r.inject(ctx, backend, fault); err != nil {
@@ -187,10 +187,10 @@ func (r *run) drill(ctx context.Context) error {
 	return nil
 }
 
-// renew starts over in a new cluster if the last fault has left its mark, which
-// would colour the next result.
-func (r *run) renew(ctx context.Context) error {
-	if !r.site.marked {
+// restartIfAltered starts over in a new cluster if the last fault has altered the
+// release, which would colour the next result.
+func (r *run) restartIfAltered(ctx context.Context) error {
+	if !r.env.altered {
 		return nil
 	}
 	r.say("Starting over, so that the next fault meets the release as it is shipped")
@@ -230,12 +230,12 @@ func (r *run) record(ctx context.Context, check Check) error {
 }
 
 func (r *run) close(ctx context.Context) error {
-	s := r.site
-	if s == nil {
+	e := r.env
+	if e == nil {
 		return nil
 	}
-	r.site = nil
-	return errors.Join(harness.Close(ctx, s.cluster), os.RemoveAll(s.scratch))
+	r.env = nil
+	return errors.Join(harness.Close(ctx, e.cluster), os.RemoveAll(e.scratch))
 }
 
 func (r *run) say(format string, args ...any) {

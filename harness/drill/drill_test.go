@@ -244,3 +244,16 @@ func read(t *testing.T, path string) string {
 	must(t, err)
 	return string(data)
 }
+
+// A plain fix leaves alone a hook that works, and the release would count as broken.
+func TestFaultThatOnlyWarns(t *testing.T) {
+	t.Parallel()
+	result := run(t, &backend{}, drill.Drill{
+		Release: drill.Release{Manifests: save(t, objectsOf(build(t, fixtures.App{Namespace: "shop"}))...)},
+		Faults:  []faults.Fault{faults.CertExpiring},
+	})
+	expect(t, result, "install passed", "cert-expiring fixed cert-expiring")
+	if notes := strings.Join(result.Checks[1].Notes, " "); !strings.Contains(notes, "--warnings") {
+		t.Errorf("the notes are %q", notes)
+	}
+}

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -36,7 +35,7 @@ func readManifests(ctx context.Context, paths []string, stdin io.Reader) ([]*uns
 	if err != nil {
 		return nil, err
 	}
-	objects = slices.DeleteFunc(objects, forAnotherOccasion)
+	objects = slices.DeleteFunc(objects, isTestOrCleanup)
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("there is nothing to install in %s", strings.Join(paths, ", "))
 	}
@@ -51,9 +50,9 @@ func readManifests(ctx context.Context, paths []string, stdin io.Reader) ([]*uns
 	return objects, nil
 }
 
-// forAnotherOccasion reports whether an object is one of the tests or clean-up
+// isTestOrCleanup reports whether an object is one of the tests or clean-up
 // Jobs that "helm template" prints with the rest.
-func forAnotherOccasion(object *unstructured.Unstructured) bool {
+func isTestOrCleanup(object *unstructured.Unstructured) bool {
 	events := object.GetAnnotations()["helm.sh/hook"]
 	return events != "" && !strings.Contains(events, "install") && !strings.Contains(events, "upgrade")
 }
@@ -79,40 +78,35 @@ func rank(object *unstructured.Unstructured) int {
 
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
-// manifests is an [installer] of objects.
-type manifests []*unstructured.Unstructured
-
-func (m manifests) begin(s *site) *work {
-	return s.applying(m, func(*unstructured.Unstructured, schema.GroupVersionResource) {})
-}
-
-// applying is the work of applying objects. Each attempt takes those that are
-// left, and gives done what the API server made of them.
-func (s *site) applying(objects []*unstructured.Unstructured, done func(*unstructured.Unstructured, schema.GroupVersionResource)) *work {
-	w := &work{}
-	w.try = func(ctx context.Context) error {
-		s.mapper.Reset()
+// applying is the task of applying objects. Each attempt takes those that are left,
+// and adds to kept, if that is set, what the API server made of them.
+func (e *environment) applying(objects []*unstructured.Unstructured, kept *[]stored) *task {
+	t := &task{}
+	t.try = func(ctx context.Context) error {
+		e.mapper.Reset()
 		var left []*unstructured.Unstructured
 		var first error
 		for _, object := range objects {
-			applied, resource, err := s.apply(ctx, object.DeepCopy())
+			applied, err := e.apply(ctx, object.DeepCopy())
 			if err == nil {
-				done(applied, resource)
+				if kept != nil {
+					*kept = append(*kept, applied)
+				}
 				continue
 			}
 			err = fmt.Errorf("apply %s: %w", kube.Describe(object), err)
 			if apierrors.IsInvalid(err) {
-				return hopeless{err}
+				return finalError{err}
 			}
-			if failsOnHook(err) && len(w.notes) == 0 {
-				w.notes = append(w.notes, kube.Describe(object)+" was refused until its hook was ready; a single kubectl apply would fail")
+			if failsOnHook(err) && len(t.notes) == 0 {
+				t.notes = append(t.notes, kube.Describe(object)+" was refused until its hook was ready; a single kubectl apply would fail")
 			}
 			left, first = append(left, object), cmp.Or(first, err)
 		}
 		objects = left
 		return first
 	}
-	return w
+	return t
 }
 
 // failsOnHook reports whether the API server could not call a hook.
@@ -121,40 +115,40 @@ func failsOnHook(err error) bool {
 	return ok && match.Symptom != symptom.Denied
 }
 
-func (s *site) apply(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, schema.GroupVersionResource, error) {
+func (e *environment) apply(ctx context.Context, object *unstructured.Unstructured) (stored, error) {
 	kind := object.GroupVersionKind()
-	mapping, err := s.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	mapping, err := e.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
-		return nil, schema.GroupVersionResource{}, err
+		return stored{}, err
 	}
 	namespace := ""
 	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		namespace = cmp.Or(object.GetNamespace(), s.namespace)
+		namespace = cmp.Or(object.GetNamespace(), e.namespace)
 	}
 	object.SetNamespace(namespace)
 
-	resource := s.client.Dynamic.Resource(mapping.Resource).Namespace(namespace)
+	resource := e.client.Dynamic.Resource(mapping.Resource).Namespace(namespace)
 	applied, err := write(ctx, resource, object)
 	// Many releases leave their namespace to be made by hand.
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) &&
 		status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces" {
-		if err = s.client.Create(ctx, kube.Named(namespaceKind, "", namespace)); err == nil {
-			s.awaitRootCA(ctx, namespace)
+		if err = e.client.Create(ctx, kube.Named(namespaceKind, "", namespace)); err == nil {
+			e.awaitRootCA(ctx, namespace)
 			applied, err = write(ctx, resource, object)
 		}
 	}
 	if err == nil && kind == namespaceKind {
-		s.awaitRootCA(ctx, object.GetName())
+		e.awaitRootCA(ctx, object.GetName())
 	}
-	return applied, mapping.Resource, err
+	return stored{applied, mapping.Resource}, err
 }
 
 // awaitRootCA gives a new namespace the head start on a release's hooks that it has
 // under kubectl. If the ConfigMap never comes, the diagnosis says why.
-func (s *site) awaitRootCA(ctx context.Context, namespace string) {
+func (e *environment) awaitRootCA(ctx context.Context, namespace string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	_ = s.client.AwaitRootCA(ctx, namespace)
+	_ = e.client.AwaitRootCA(ctx, namespace)
 }
 
 func write(ctx context.Context, resource dynamic.ResourceInterface, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {

@@ -31,24 +31,8 @@ func (r Release) open(ctx context.Context, stdin io.Reader) (installer, error) {
 		return nil, errors.New("values need a chart")
 	}
 	objects, err := readManifests(ctx, r.Manifests, stdin)
-	return manifests(objects), err
+	return func(e *environment) *task { return e.applying(objects, nil) }, err
 }
 
-// installer puts something into a cluster.
-type installer interface {
-	// begin returns the work of one install or upgrade.
-	begin(*site) *work
-}
-
-// work is something to do, which may be refused until the hooks are ready.
-type work struct {
-	// try makes one attempt. It is called again unless it returns nil or a [hopeless].
-	try func(context.Context) error
-	// costly work is tried again only once the hooks are healthy.
-	costly bool
-	// notes are what a person should know, even if it succeeded.
-	notes []string
-}
-
-// hopeless is an error that waiting will not cure.
-type hopeless struct{ error }
+// installer returns the task of one install or upgrade.
+type installer func(*environment) *task

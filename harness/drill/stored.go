@@ -22,23 +22,14 @@ type stored struct {
 	resource schema.GroupVersionResource
 }
 
-// toStore is an [installer] of objects that must outlive what follows.
-type toStore []*unstructured.Unstructured
-
-func (objects toStore) begin(s *site) *work {
-	return s.applying(objects, func(object *unstructured.Unstructured, resource schema.GroupVersionResource) {
-		s.stored = append(s.stored, stored{object, resource})
-	})
-}
-
 // readStored gets each object by name, because a list may be served from a cache
 // without calling the converter.
-func (s *site) readStored(ctx context.Context) error {
+func (e *environment) readStored(ctx context.Context) error {
 	served := map[schema.GroupVersionResource][]string{}
-	for _, was := range s.stored {
+	for _, was := range e.stored {
 		name := kube.Describe(was.object)
 		if served[was.resource] == nil {
-			versions, err := s.servedVersions(ctx, was.resource)
+			versions, err := e.servedVersions(ctx, was.resource)
 			if err != nil {
 				return err
 			}
@@ -48,7 +39,7 @@ func (s *site) readStored(ctx context.Context) error {
 			served[was.resource] = versions
 		}
 		for _, version := range served[was.resource] {
-			resource := s.client.Dynamic.Resource(was.resource.GroupResource().WithVersion(version))
+			resource := e.client.Dynamic.Resource(was.resource.GroupResource().WithVersion(version))
 			now, err := resource.Namespace(was.object.GetNamespace()).Get(ctx, was.object.GetName(), metav1.GetOptions{})
 			if err != nil {
 				return fmt.Errorf("read %s as %s: %w", name, version, err)
@@ -68,9 +59,9 @@ func (s *site) readStored(ctx context.Context) error {
 }
 
 // servedVersions asks the CRD, which discovery trails.
-func (s *site) servedVersions(ctx context.Context, resource schema.GroupVersionResource) ([]string, error) {
+func (e *environment) servedVersions(ctx context.Context, resource schema.GroupVersionResource) ([]string, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: resource.GroupResource().String()}}
-	if err := s.client.Get(ctx, crd); apierrors.IsNotFound(err) {
+	if err := e.client.Get(ctx, crd); apierrors.IsNotFound(err) {
 		return []string{resource.Version}, nil
 	} else if err != nil {
 		return nil, err

@@ -47,12 +47,12 @@ var CARegenerated = Fault{
 	Act: reissueAndTrust(nil),
 }
 
-func certificateFault(name, summary string, cause diagnose.ID, spoil spoiler) Fault {
+func certificateFault(name, summary string, cause diagnose.ID, edit templateEdit) Fault {
 	return Fault{
 		Name: name, Summary: summary, Cause: cause, Part: Certificate, Unfit: withoutSecret,
 		Act: thenKillPods(reissueAndTrust(func(t *Target, leaf, ca *x509.Certificate) {
 			validDays(ca, -400, 3650)
-			spoil(t, leaf, ca)
+			edit(t, leaf, ca)
 		})),
 	}
 }

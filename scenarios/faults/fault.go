@@ -20,7 +20,7 @@ type Fault struct {
 	// Cause is what a diagnosis finds if nothing heals the fault. It is empty for
 	// one that any install should survive.
 	Cause diagnose.ID
-	// Part is what the fault spoils. Faults of different parts can be stacked, in
+	// Part is what the fault breaks. Faults of different parts can be stacked, in
 	// the order of [All], and neither undoes the other.
 	Part Part
 	// Unfit, if set, says why the fault cannot act on a target, or returns "".

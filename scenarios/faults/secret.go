@@ -3,17 +3,16 @@ package faults
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"maps"
-	"slices"
 
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // SecretDeleted removes the certificate's Secret.
@@ -48,7 +47,7 @@ var KeyMismatched = Fault{
 			return err
 		}
 		return t.editSecret(ctx, c, func(s *servingSecret) error {
-			s.data[s.key] = key
+			s.data[s.KeyKey] = key
 			return nil
 		})
 	}),
@@ -63,17 +62,14 @@ func withoutSecret(t *Target) string {
 
 // servingSecret is a Secret's data, and which of its keys holds what.
 type servingSecret struct {
-	data      map[string][]byte
-	leaf      *x509.Certificate
-	cert, key string
-	// cas hold other certificates, and caKeys other private keys.
-	cas, caKeys []string
+	*backend.ServingSecret
+	data map[string][]byte
 }
 
 func (t *Target) editSecret(ctx context.Context, c *kube.Client, edit func(*servingSecret) error) error {
 	secret := t.secret()
 	return c.Update(ctx, secret, func() error {
-		s, err := readServingSecret(secret.Data)
+		s, err := t.openSecret(secret.Data)
 		if err != nil {
 			return err
 		}
@@ -81,54 +77,41 @@ func (t *Target) editSecret(ctx context.Context, c *kube.Client, edit func(*serv
 	})
 }
 
-// readServingSecret goes by content, because programs name the keys as they like.
-func readServingSecret(data map[string][]byte) (*servingSecret, error) {
-	var certs, keys []string
-	for _, name := range slices.Sorted(maps.Keys(data)) {
-		if len(pki.Decode(data[name])) > 0 {
-			certs = append(certs, name)
-		} else if _, err := keyutil.ParsePrivateKeyPEM(data[name]); err == nil {
-			keys = append(keys, name)
-		}
-	}
-	var found *servingSecret
-	for c, cert := range certs {
-		for k, key := range keys {
-			// A CA kept with its own key is a pair too, but not the one served.
-			if pair, err := tls.X509KeyPair(data[cert], data[key]); err == nil && (found == nil || found.leaf.IsCA && !pair.Leaf.IsCA) {
-				found = &servingSecret{
-					data: data, leaf: pair.Leaf, cert: cert, key: key,
-					cas: slices.Concat(certs[:c], certs[c+1:]), caKeys: slices.Concat(keys[:k], keys[k+1:]),
-				}
-			}
-		}
-	}
-	if found == nil {
+func (t *Target) openSecret(data map[string][]byte) (*servingSecret, error) {
+	facts := backend.Facts{Backend: &backend.Backend{Host: snapshot.ServiceRef{Namespace: t.Namespace, Name: t.Service}.Host()}}
+	s := facts.OpenSecret(&snapshot.Secret{Entries: backend.Entries(data)}, nil)
+	if s.Chain == nil {
 		return nil, fmt.Errorf("%w: it holds no certificate with a matching key", ErrUnfit)
 	}
-	return found, nil
+	return &servingSecret{s, data}, nil
 }
 
-func (s *servingSecret) setCA(ca *pki.Pair) {
-	for _, name := range s.cas {
-		s.data[name] = ca.CertPEM
+// setCA replaces every other certificate and private key, and reports whether there was
+// such a certificate.
+func (s *servingSecret) setCA(ca *pki.Pair) (found bool) {
+	for _, entry := range s.Entries {
+		switch {
+		case entry.Key == s.CertKey, entry.Key == s.KeyKey:
+		case len(entry.Certs) > 0:
+			s.data[entry.Key], found = ca.CertPEM, true
+		case entry.PublicKey != "":
+			s.data[entry.Key] = ca.KeyPEM
+		}
 	}
-	for _, name := range s.caKeys {
-		s.data[name] = ca.KeyPEM
-	}
+	return found
 }
 
-// spoiler changes the templates of a certificate and its CA before they are issued.
-type spoiler func(t *Target, leaf, ca *x509.Certificate)
+// templateEdit changes the templates of a certificate and its CA before they are issued.
+type templateEdit func(t *Target, leaf, ca *x509.Certificate)
 
 // reissue writes a new CA, and a certificate for the same names, to the Secret.
 // It returns the CA.
-func (t *Target) reissue(ctx context.Context, c *kube.Client, spoil spoiler) (ca *pki.Pair, err error) {
+func (t *Target) reissue(ctx context.Context, c *kube.Client, edit templateEdit) (ca *pki.Pair, err error) {
 	err = t.editSecret(ctx, c, func(s *servingSecret) error {
-		leafTemplate, caTemplate := pki.Server(s.leaf.DNSNames...), pki.Authority(cmp.Or(s.leaf.Issuer.CommonName, t.Service+"-ca"))
-		leafTemplate.IPAddresses = s.leaf.IPAddresses
-		if spoil != nil {
-			spoil(t, leafTemplate, caTemplate)
+		leafTemplate, caTemplate := pki.Server(s.Chain[0].DNSNames...), pki.Authority(cmp.Or(s.Chain[0].Issuer.CommonName, t.Service+"-ca"))
+		leafTemplate.IPAddresses = s.Chain[0].IPAddresses
+		if edit != nil {
+			edit(t, leafTemplate, caTemplate)
 		}
 		if ca, err = pki.Issue(caTemplate, nil); err != nil {
 			return err
@@ -137,7 +120,7 @@ func (t *Target) reissue(ctx context.Context, c *kube.Client, spoil spoiler) (ca
 		if err != nil {
 			return err
 		}
-		s.data[s.cert], s.data[s.key] = leaf.CertPEM, leaf.KeyPEM
+		s.data[s.CertKey], s.data[s.KeyKey] = leaf.CertPEM, leaf.KeyPEM
 		s.setCA(ca)
 		return nil
 	})
@@ -145,10 +128,10 @@ func (t *Target) reissue(ctx context.Context, c *kube.Client, spoil spoiler) (ca
 }
 
 // reissueAndTrust also gives the new CA to the hooks, so that nothing is wrong
-// but what was spoilt.
-func reissueAndTrust(spoil spoiler) action {
+// but what was edited.
+func reissueAndTrust(edit templateEdit) action {
 	return func(ctx context.Context, c *kube.Client, t *Target) error {
-		ca, err := t.reissue(ctx, c, spoil)
+		ca, err := t.reissue(ctx, c, edit)
 		if err != nil {
 			return err
 		}

@@ -24,14 +24,14 @@ func TestSecretKeysAreFoundByContent(t *testing.T) {
 
 	// The CA and its key sort first, and are a pair as well.
 	data := map[string][]byte{"a": ca.CertPEM, "b": ca.KeyPEM, "note": []byte("kept"), "y": leaf.KeyPEM, "z": slices.Concat(leaf.CertPEM, ca.CertPEM)}
-	secret, err := readServingSecret(data)
+	secret, err := (&Target{}).openSecret(data)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect([]string{secret.cert, secret.key}).To(Equal([]string{"z", "y"}))
+	g.Expect([]string{secret.CertKey, secret.KeyKey}).To(Equal([]string{"z", "y"}))
 	secret.setCA(next)
 	g.Expect(data).To(And(HaveKeyWithValue("a", next.CertPEM), HaveKeyWithValue("b", next.KeyPEM), HaveKeyWithValue("note", []byte("kept"))))
 	g.Expect(tls.X509KeyPair(data["z"], data["y"])).Error().NotTo(HaveOccurred())
 
-	g.Expect(readServingSecret(map[string][]byte{"tls.crt": leaf.CertPEM, "tls.key": ca.KeyPEM})).Error().To(MatchError(ErrUnfit))
+	g.Expect((&Target{}).openSecret(map[string][]byte{"tls.crt": leaf.CertPEM, "tls.key": ca.KeyPEM})).Error().To(MatchError(ErrUnfit))
 }
 
 func TestAFaultThatDoesNotFitTouchesNothing(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/rollout"
 )
 
 // Target describes one backend.
@@ -50,7 +52,7 @@ func (t *Target) registers(kinds ...schema.GroupVersionKind) bool {
 // other backends too. It takes the closest match, because [WrongNamespace] leaves
 // only the Service's name, and a hook with a URL has neither.
 func (t *Target) hooksIn(registration *unstructured.Unstructured) []kube.Hook {
-	var exact, namesakes, byURL []kube.Hook
+	var exact, sameName, byURL []kube.Hook
 	for _, hook := range kube.Hooks(registration) {
 		switch service := hook.Service(); {
 		case service == nil:
@@ -58,14 +60,14 @@ func (t *Target) hooksIn(registration *unstructured.Unstructured) []kube.Hook {
 		case service["name"] == t.Service && service["namespace"] == t.Namespace:
 			exact = append(exact, hook)
 		case service["name"] == t.Service:
-			namesakes = append(namesakes, hook)
+			sameName = append(sameName, hook)
 		}
 	}
 	switch {
 	case exact != nil:
 		return exact
-	case namesakes != nil:
-		return namesakes
+	case sameName != nil:
+		return sameName
 	}
 	return byURL
 }
@@ -103,29 +105,30 @@ func (t *Target) workload() *unstructured.Unstructured {
 	return kube.Named(appsv1.SchemeGroupVersion.WithKind(cmp.Or(t.WorkloadKind, "Deployment")), t.Namespace, t.Workload)
 }
 
-// pods lists those that the workload controls. Its selector is not enough: a
-// chart's Jobs and other workloads often carry the same labels.
-func (t *Target) pods(ctx context.Context, c *kube.Client) ([]corev1.Pod, error) {
+// readWorkload returns the workload as it is now.
+func (t *Target) readWorkload(ctx context.Context, c *kube.Client) (*rollout.Workload, error) {
 	workload := t.workload()
 	if err := c.Get(ctx, workload); err != nil {
 		return nil, err
 	}
-	pods, err := c.Pods(ctx, t.Namespace, labels.Everything())
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		if workload.GetKind() != "Deployment" {
-			return !metav1.IsControlledBy(&pod, workload)
-		}
-		owner := metav1.GetControllerOf(&pod)
-		return owner == nil || owner.Name != t.Workload+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	}), err
+	return rollout.Of(workload.Object)
 }
 
+// killPods deletes those that the workload controls. Its selector is not enough: a
+// chart's Jobs and other workloads often carry the same labels.
 func (t *Target) killPods(ctx context.Context, c *kube.Client) error {
-	pods, err := t.pods(ctx, c)
+	workload, err := t.readWorkload(ctx, c)
 	if err != nil {
 		return err
 	}
-	return c.Kill(ctx, pods...)
+	pods, err := c.Pods(ctx, t.Namespace, labels.Everything())
+	if err != nil {
+		return err
+	}
+	return c.Kill(ctx, lists.Filter(pods, func(pod corev1.Pod) bool {
+		owner := rollout.Owner(&pod)
+		return owner.Kind == workload.Kind && owner.Name == workload.Name
+	})...)
 }
 
 type action = func(context.Context, *kube.Client, *Target) error

@@ -19,7 +19,7 @@ var CARotated = Fault{
 	}),
 }
 
-// WrongCAInSecret puts a stranger's CA beside the certificate, and in the
+// WrongCAInSecret puts an unrelated CA beside the certificate, and in the
 // caBundles, as whatever injects them would.
 var WrongCAInSecret = Fault{
 	Name: "wrong-ca-in-secret", Summary: "The CA in the Secret is not the one that signed the certificate",
@@ -30,10 +30,9 @@ var WrongCAInSecret = Fault{
 			return err
 		}
 		err = t.editSecret(ctx, c, func(s *servingSecret) error {
-			if len(s.cas) == 0 {
+			if !s.setCA(ca) {
 				return fmt.Errorf("%w: it holds no CA", ErrUnfit)
 			}
-			s.setCA(ca)
 			return nil
 		})
 		if err != nil {

@@ -21,10 +21,16 @@ import (
 var PodsLost = Fault{
 	Name: "pods-lost", Summary: "Every pod is lost at once", Part: Pods,
 	Act: func(ctx context.Context, c *kube.Client, t *Target) error {
-		if t.GuardsPods && unscalable(t) == "" {
-			return t.losePods(ctx, c)
+		if !t.GuardsPods || unscalable(t) != "" {
+			return t.killPods(ctx, c)
 		}
-		return t.killPods(ctx, c)
+		// Pods that are merely deleted live long enough to admit their replacements,
+		// unlike those of a node that dies.
+		replicas, err := t.drain(ctx, c)
+		if err != nil {
+			return err
+		}
+		return t.scale(ctx, c, replicas)
 	},
 }
 
@@ -78,64 +84,39 @@ func unscalable(t *Target) string {
 	return ""
 }
 
-// scale sets the workload's replicas, and returns what they were. It uses the
-// subresource, which few hooks cover.
-func (t *Target) scale(ctx context.Context, c *kube.Client, replicas int64) (were int64, err error) {
-	workload := t.workload()
-	if err := c.Get(ctx, workload); err != nil {
-		return 0, err
-	}
-	were, _, _ = unstructured.NestedInt64(workload.Object, "spec", "replicas")
-	resource, _ := meta.UnsafeGuessKindToResource(workload.GroupVersionKind())
+// scale uses the subresource, which few hooks cover.
+func (t *Target) scale(ctx context.Context, c *kube.Client, replicas int64) error {
+	resource, _ := meta.UnsafeGuessKindToResource(t.workload().GroupVersionKind())
 	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
-	_, err = c.Dynamic.Resource(resource).Namespace(t.Namespace).Patch(ctx, t.Workload, types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
+	_, err := c.Dynamic.Resource(resource).Namespace(t.Namespace).Patch(ctx, t.Workload, types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
 	if err != nil {
-		return 0, fmt.Errorf("scale %s: %w", kube.Describe(workload), err)
+		return fmt.Errorf("scale %s: %w", kube.Describe(t.workload()), err)
 	}
-	return were, nil
+	return nil
 }
 
-// losePods keeps the replacements back until the pods are gone, as when their
-// node dies. Pods that are merely deleted live long enough to admit them.
-func (t *Target) losePods(ctx context.Context, c *kube.Client) error {
-	replicas, err := t.scale(ctx, c, 0)
+// drain scales the workload to zero, waits until its pods are gone, and returns how many
+// it asked for.
+func (t *Target) drain(ctx context.Context, c *kube.Client) (replicas int64, err error) {
+	before, err := t.readWorkload(ctx, c)
 	if err != nil {
-		return err
+		return 0, err
+	}
+	if err := t.scale(ctx, c, 0); err != nil {
+		return 0, err
 	}
 	err = kube.Await(ctx, func(ctx context.Context) error {
-		workload := t.workload()
-		if err := c.Get(ctx, workload); err != nil {
-			return err
-		}
+		now, err := t.readWorkload(ctx, c)
 		// An operator that owns the workload may have scaled it back.
-		wanted, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
-		if left, _, _ := unstructured.NestedInt64(workload.Object, "status", "replicas"); wanted == 0 && left > 0 {
-			return fmt.Errorf("%s still has pods", kube.Describe(workload))
+		if err == nil && now.Spec.Replicas == 0 && !now.Complete() {
+			err = fmt.Errorf("%s still has pods", kube.Describe(t.workload()))
 		}
-		return nil
+		return err
 	})
 	if err != nil {
-		return err
-	}
-	if err := t.killPods(ctx, c); err != nil {
-		return err
-	}
-	_, err = t.scale(ctx, c, replicas)
-	return err
-}
-
-// drain scales the workload to zero and waits until its pods are gone.
-func (t *Target) drain(ctx context.Context, c *kube.Client) (replicas int64, err error) {
-	if replicas, err = t.scale(ctx, c, 0); err != nil {
 		return 0, err
 	}
-	return replicas, kube.Await(ctx, func(ctx context.Context) error {
-		pods, err := t.pods(ctx, c)
-		if err != nil || len(pods) == 0 {
-			return err
-		}
-		return fmt.Errorf("pod %s/%s is still there", t.Namespace, pods[0].Name)
-	})
+	return before.Spec.Replicas, t.killPods(ctx, c)
 }
 
 // deadlock cannot simply delete the pods: their replacements are asked for at
@@ -166,8 +147,7 @@ func deadlock(ctx context.Context, c *kube.Client, t *Target) error {
 	if err := t.awaitPodsBlocked(ctx, c); err != nil {
 		return err
 	}
-	_, err = t.scale(ctx, c, replicas)
-	return err
+	return t.scale(ctx, c, replicas)
 }
 
 // admissionHook returns the first of the target's admission webhooks.

@@ -18,8 +18,8 @@ import (
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
-// site is one cluster, and what the drill has put into it.
-type site struct {
+// environment is one cluster, and what the drill has put into it.
+type environment struct {
 	cluster harness.Cluster
 	client  *kube.Client
 	mapper  *restmapper.DeferredDiscoveryRESTMapper
@@ -28,15 +28,15 @@ type site struct {
 	namespace         string
 	patience, timeout time.Duration
 
-	// foreign are the backends that were there before the release.
-	foreign []string
+	// prerequisites are the backends that were there before the release.
+	prerequisites []string
 	// released says that helm has been run here.
 	released bool
 	stored   []stored
 	// healthy is the cluster as it was last seen to be so.
 	healthy *view
-	// marked says that the release is no longer as it was installed.
-	marked bool
+	// altered says that the release is no longer as it was installed.
+	altered bool
 }
 
 // imageLoader is a cluster that can run a project's own images.
@@ -49,15 +49,15 @@ func (r *run) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &site{cluster: cluster, namespace: r.Namespace, patience: r.Patience, timeout: r.Timeout}
-	r.site, r.result.Kubernetes = s, cluster.Version()
-	if s.scratch, err = os.MkdirTemp("", "tenterhook-drill-"); err != nil {
+	e := &environment{cluster: cluster, namespace: r.Namespace, patience: r.Patience, timeout: r.Timeout}
+	r.env, r.result.Kubernetes = e, cluster.Version()
+	if e.scratch, err = os.MkdirTemp("", "tenterhook-drill-"); err != nil {
 		return err
 	}
-	if s.client, err = kube.New(cluster.RESTConfig()); err != nil {
+	if e.client, err = kube.New(cluster.RESTConfig()); err != nil {
 		return err
 	}
-	s.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(s.client.Discovery()))
+	e.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(e.client.Discovery()))
 	if len(r.Images) == 0 {
 		return nil
 	}
@@ -69,8 +69,8 @@ func (r *run) start(ctx context.Context) error {
 	return loader.LoadImages(ctx, r.Images...)
 }
 
-// stage is one step on the way to the release under test.
-type stage struct {
+// step is one step on the way to the release under test.
+type step struct {
 	name, doing string
 	installer   installer
 	// needsHooks is set for the release under test: without any, a drill that passed
@@ -78,43 +78,44 @@ type stage struct {
 	needsHooks bool
 }
 
-func (r *run) stages() []stage {
-	stages := []stage{
+func (r *run) steps() []step {
+	steps := []step{
 		{name: CheckPrerequisites, doing: "Installing the prerequisites", installer: r.with},
 		{name: CheckInstall, doing: "Installing the release", installer: r.release, needsHooks: true},
 	}
 	if r.from != nil {
-		stages[1] = stage{name: CheckInstall, doing: "Installing the old release", installer: r.from}
+		steps[1] = step{name: CheckInstall, doing: "Installing the old release", installer: r.from}
 	}
 	if r.objects != nil {
-		stages = append(stages, stage{name: CheckObjects, doing: "Storing the objects", installer: toStore(r.objects)})
+		store := func(e *environment) *task { return e.applying(r.objects, &e.stored) }
+		steps = append(steps, step{name: CheckObjects, doing: "Storing the objects", installer: store})
 	}
 	if r.from != nil {
-		stages = append(stages, stage{name: CheckUpgrade, doing: "Upgrading", installer: r.release, needsHooks: true})
+		steps = append(steps, step{name: CheckUpgrade, doing: "Upgrading", installer: r.release, needsHooks: true})
 	}
-	return slices.DeleteFunc(stages, func(s stage) bool { return s.installer == nil })
+	return slices.DeleteFunc(steps, func(s step) bool { return s.installer == nil })
 }
 
-// setUp starts a cluster and takes it through the stages, as far as they pass.
+// setUp starts a cluster and takes it through the steps, as far as they pass.
 func (r *run) setUp(ctx context.Context, record func(context.Context, Check) error) (ok bool, _ error) {
 	if err := r.start(ctx); err != nil {
 		return false, err
 	}
-	s := r.site
-	for _, stage := range r.stages() {
-		r.say("%s", stage.doing)
-		start, w := time.Now(), stage.installer.begin(s)
-		seen := s.await(ctx, goal{work: w, hooks: stage.needsHooks, quiet: true})
-		check := Check{Name: stage.name, Outcome: Passed, Duration: time.Since(start), Findings: seen.findings(), Notes: w.notes}
+	e := r.env
+	for _, step := range r.steps() {
+		r.say("%s", step.doing)
+		start, t := time.Now(), step.installer(e)
+		seen := e.await(ctx, goal{task: t, hooks: step.needsHooks, quiet: true})
+		check := Check{Name: step.name, Outcome: Passed, Duration: time.Since(start), Findings: seen.findings(), Notes: t.notes}
 		if seen.problem != "" {
 			check.Outcome, check.Fails, check.Reason = Failed, true, seen.problem
 			check.Cause, check.Pods = firstCause(check.Findings), seen.activity.stuck
 			return false, record(ctx, check)
 		}
-		s.healthy = seen
-		check.Summary = s.describe(seen.diagnosis)
-		if stage.name == CheckPrerequisites {
-			s.foreign = s.backends()
+		e.healthy = seen
+		check.Summary = e.describe(seen.diagnosis)
+		if step.name == CheckPrerequisites {
+			e.prerequisites = e.backends()
 		}
 		if err := record(ctx, check); err != nil {
 			return false, err
@@ -123,21 +124,21 @@ func (r *run) setUp(ctx context.Context, record func(context.Context, Check) err
 	return true, nil
 }
 
-func (s *site) describe(diagnosis *diagnose.Result) string {
+func (e *environment) describe(diagnosis *diagnose.Result) string {
 	text := "no fault in " + prose.Count(diagnosis.Hooks, "hook") + " on " + prose.Count(diagnosis.Backends, "backend")
-	if len(s.stored) > 0 {
-		text += "; " + prose.Count(len(s.stored), "object") + " intact in every served version"
+	if len(e.stored) > 0 {
+		text += "; " + prose.Count(len(e.stored), "object") + " intact in every served version"
 	}
 	return text
 }
 
 // backends names those of the release.
-func (s *site) backends() []string { return s.ownBackends(s.healthy.snapshot) }
+func (e *environment) backends() []string { return e.ownBackends(e.healthy.snapshot) }
 
-func (s *site) ownBackends(snap *snapshot.Snapshot) []string {
+func (e *environment) ownBackends(snap *snapshot.Snapshot) []string {
 	var names []string
 	for _, b := range backend.All(snap) {
-		if !slices.Contains(s.foreign, b.Name) {
+		if !slices.Contains(e.prerequisites, b.Name) {
 			names = append(names, b.Name)
 		}
 	}
