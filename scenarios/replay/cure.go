@@ -2,9 +2,12 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -27,6 +30,7 @@ var personal = []diagnose.ID{
 	diagnose.NetworkPolicy, diagnose.UnreachableFromAPIServer, diagnose.BackendDown, diagnose.BackendStarting,
 	diagnose.NotListening, diagnose.SlowWebhook, diagnose.PlainHTTP, diagnose.BadResponse, diagnose.TLSHandshakeRefused,
 	diagnose.StoredVersionStranded, diagnose.ConversionRejected, diagnose.Unexplained,
+	diagnose.ServiceTypeUnsupported, diagnose.MatchConditionError, diagnose.RulesMatchNothing,
 }
 
 // cureOf leaves the placeholders of --set as the plan has them.
@@ -91,6 +95,11 @@ func (st *staging) mend(ctx context.Context, _ *scenarios.Stage) error {
 		err := st.Client.Update(ctx, now, func() error {
 			for _, hook := range kube.Hooks(now) {
 				hook.Webhook["timeoutSeconds"] = patientTimeout
+				delete(hook.Webhook, "matchConditions")
+				// The last is the rule that the replay added for its own request.
+				if rules, _ := hook.Webhook["rules"].([]any); len(rules) > 1 && st.Scenario.Cause == diagnose.RulesMatchNothing {
+					hook.Webhook["rules"] = rules[len(rules)-1:]
+				}
 			}
 			return nil
 		})
@@ -104,6 +113,13 @@ func (st *staging) mend(ctx context.Context, _ *scenarios.Stage) error {
 		}
 	}
 	for _, s := range st.model.subjects {
+		if service := st.model.snap.Service(s.hook.Service.String()); service != nil && service.ClusterIP == corev1.ClusterIPNone {
+			object := st.model.serviceObject(service)
+			object.Spec.ClusterIP = ""
+			if err := errors.Join(st.Client.Delete(ctx, object.DeepCopy()), st.Client.Create(ctx, object)); err != nil {
+				return err
+			}
+		}
 		if crd := s.hook.CRD; crd != nil && !hasVersion(crd, s.storedIn) {
 			if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), crd.Storage())); err != nil {
 				return err

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -134,14 +135,25 @@ func (m *model) webhook(hook *snapshot.Hook, config admissionv1.WebhookClientCon
 			w.Rules = append(w.Rules, rule)
 		}
 	}
-	expression := sparesControllers
-	if slices.ContainsFunc(m.standIns, func(s *standIn) bool { return m.holdsUp(hook, s) }) {
-		expression = "true"
-	}
 	for _, name := range hook.Admission.MatchConditions {
-		w.MatchConditions = append(w.MatchConditions, admissionv1.MatchCondition{Name: name, Expression: expression})
+		w.MatchConditions = append(w.MatchConditions, admissionv1.MatchCondition{Name: name, Expression: m.expression(hook, name)})
 	}
 	return w
+}
+
+var failedCondition = regexp.MustCompile(`'\(match condition (\S+)\)' resulted in error: (?:no such key: ([\w./-]+))?`)
+
+// expression stands in for that of a match condition, which is not in the bundle.
+func (m *model) expression(hook *snapshot.Hook, condition string) string {
+	if call := hook.Probes.Call; call.Failed() {
+		if match := failedCondition.FindStringSubmatch(call.Error); match != nil && match[1] == condition {
+			return fmt.Sprintf(`object.metadata[%q] != ""`, match[2])
+		}
+	}
+	if slices.ContainsFunc(m.standIns, func(s *standIn) bool { return m.holdsUp(hook, s) }) {
+		return "true"
+	}
+	return sparesControllers
 }
 
 // holdsUp reports whether a hook is what keeps a stand-in from having pods.

@@ -181,11 +181,30 @@ func (st *staging) createWorkloads(ctx context.Context) error {
 		if s.waitsForHooks() {
 			r.replicas = 0
 		}
-		if err := st.put(ctx, s.object(st.Cluster, r)); err != nil {
+		object := s.object(st.Cluster, r)
+		if err := st.put(ctx, object); err != nil {
 			return err
+		}
+		if s.Owner != nil {
+			if err := st.setOwner(ctx, object); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// setOwner has the stand-ins' ServiceAccount play a workload's owner, for fix leaves
+// to any owner what is its own.
+func (st *staging) setOwner(ctx context.Context, workload kube.Object) error {
+	owner := kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), workload.GetNamespace(), account)
+	if err := st.Client.Get(ctx, owner); err != nil {
+		return err
+	}
+	return st.Client.Update(ctx, workload, func() error {
+		workload.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
+		return nil
+	})
 }
 
 func isReady(pod corev1.Pod) bool { return kube.Ready(&pod) }
