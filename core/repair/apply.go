@@ -175,7 +175,7 @@ func fill(edit plan.Edit, parts map[plan.Part][]byte) (_ plan.Edit, err error) {
 // preflight makes a change as a dry run.
 func (a *applier) preflight(ctx context.Context, change plan.Change) error {
 	if change.Action == plan.Evict {
-		return a.rehearseEviction(ctx, change.Object)
+		return a.dryRunEviction(ctx, change.Object)
 	}
 	w := &write{object: change.Object, want: func(live manifest) (manifest, error) { return edited(live, change) }}
 	for backoff := retries; ; {

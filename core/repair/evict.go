@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/internal/rollout"
 )
 
 // errBudget is an eviction that has to wait.
@@ -48,7 +49,7 @@ func (a *applier) evict(ctx context.Context, j *job, object plan.Object, timeout
 	if err != nil || evicted.UID == "" {
 		return err
 	}
-	if j.Writes++; !isReady(evicted) {
+	if j.Writes++; !rollout.Ready(evicted) {
 		return nil
 	}
 	return a.awaitSuccessor(ctx, evicted, before, timeout)
@@ -56,16 +57,17 @@ func (a *applier) evict(ctx context.Context, j *job, object plan.Object, timeout
 
 // awaitSuccessor waits until a pod's workload has a ready pod that it did not have before.
 func (a *applier) awaitSuccessor(ctx context.Context, evicted *corev1.Pod, before []corev1.Pod, timeout time.Duration) error {
-	var r rollout
+	var r replacement
 	unstuck := time.Now()
 	err := a.await(ctx, timeout, func() (string, error) {
 		pods, err := a.podsOf(ctx, workloadOf(evicted))
 		if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-			return serves(&pod) && !slices.ContainsFunc(before, func(old corev1.Pod) bool { return old.UID == pod.UID && isReady(&old) })
+			return rollout.Ready(&pod) && pod.DeletionTimestamp == nil &&
+				!slices.ContainsFunc(before, func(old corev1.Pod) bool { return old.UID == pod.UID && rollout.Ready(&old) })
 		}) {
 			return "", err
 		}
-		r = rollout{}
+		r = replacement{}
 		if r.add(workloadOf(evicted), pods, before); !r.stuck {
 			unstuck = time.Now()
 		} else if time.Since(unstuck) >= propagation {
@@ -79,8 +81,8 @@ func (a *applier) awaitSuccessor(ctx context.Context, evicted *corev1.Pod, befor
 	return err
 }
 
-// rehearseEviction makes an eviction as a dry run.
-func (a *applier) rehearseEviction(ctx context.Context, pod plan.Object) error {
+// dryRunEviction makes an eviction as a dry run.
+func (a *applier) dryRunEviction(ctx context.Context, pod plan.Object) error {
 	return a.retryWrite(ctx, pod, nil, func() (bool, error) { return a.sendEviction(ctx, pod, metav1.DryRunAll) })
 }
 

@@ -270,7 +270,7 @@ func (f *fixer) work(ctx context.Context, j *job) {
 	if !j.applied {
 		// Pods that are refused now would only be refused again, after a longer
 		// back-off. A failed read shows again in what follows.
-		if r, _ := f.rollout(ctx, f.replaced(j)); j.heldUpBy(r) != "" {
+		if r, _ := f.replacement(ctx, f.replaced(j)); j.heldUpBy(r) != "" {
 			j.blocker, j.Detail = r.refusedBy, "webhook "+r.refusedBy+" refuses its pods"
 			return
 		}

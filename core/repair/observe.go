@@ -33,7 +33,7 @@ var polls = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.3, Cap: 500 
 
 // observation is one look at a repair.
 type observation struct {
-	rollout
+	replacement
 	drift drift
 	owned bool
 	// unfilled is the write whose Secret waits for its owner, if any.
@@ -127,8 +127,8 @@ func (f *fixer) look(ctx context.Context, j *job) (s observation) {
 	if s.unfilled, s.err = f.unfilled(ctx, j.entries); s.err != nil {
 		return s
 	}
-	if s.rollout, s.err = f.rollout(ctx, f.replaced(j)); s.err == nil {
-		s.err = f.addNewPods(ctx, &s.rollout, j.old)
+	if s.replacement, s.err = f.replacement(ctx, f.replaced(j)); s.err == nil {
+		s.err = f.addNewPods(ctx, &s.replacement, j.old)
 	}
 	return s
 }
@@ -203,7 +203,7 @@ func (f *fixer) patience(j *job, s observation) time.Duration {
 	switch {
 	case s.err != nil:
 		return propagation
-	case s.drift.putBack && !s.drift.fillable, j.heldUpBy(s.rollout) != "":
+	case s.drift.putBack && !s.drift.fillable, j.heldUpBy(s.replacement) != "":
 		return 0
 	case s.finding != nil && s.drift.putBack, s.harm != "" && s.awaited == "":
 		return 2 * ownerWatch
@@ -253,7 +253,7 @@ func lacksCertificate(finding diagnose.Finding) bool {
 }
 
 // heldUpBy names another backend's webhook that refuses the job's new pods.
-func (j *job) heldUpBy(s rollout) string {
+func (j *job) heldUpBy(s replacement) string {
 	// A deadlock's plan gets the pods past whichever hook refuses them.
 	if cause.Has(j.Finding.Cause, cause.RefusesPods) || slices.Contains(j.waited, s.refusedBy) || registers(j.Finding, s.refusedBy) {
 		return ""

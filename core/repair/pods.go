@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenterhook/tenterhook/core/plan"
+	"github.com/tenterhook/tenterhook/internal/rollout"
 )
 
 // pod returns an empty pod for one that is gone, or has been replaced.
@@ -51,24 +50,8 @@ func (c cluster) podsOf(ctx context.Context, object plan.Object) ([]corev1.Pod, 
 	}), nil
 }
 
-// workloadOf names what replaces a pod. The pods of a Deployment have one,
-// whichever ReplicaSet they are in.
+// workloadOf names what replaces a pod. It has no name if nothing does.
 func workloadOf(pod *corev1.Pod) plan.Object {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		return plan.Object{}
-	}
-	object := plan.Object{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-		object.Kind, object.Name = "Deployment", name
-	}
-	return object
+	owner := rollout.Owner(pod)
+	return plan.Object{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
 }
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-func serves(pod *corev1.Pod) bool { return isReady(pod) && pod.DeletionTimestamp == nil }

@@ -28,7 +28,7 @@ func (f *fixer) verify(ctx context.Context, j *job) {
 	case s.drift.putBack && (!s.drift.fillable || s.finding != nil), persists && s.drift.what != "":
 		j.end(Reverted, "%s", s.drift.what)
 		j.Notes = append(j.Notes, "the lasting fix goes in: "+cmp.Or(j.Finding.Plan.Lasting, "whatever that writer takes its value from"))
-	case j.heldUpBy(s.rollout) != "":
+	case j.heldUpBy(s.replacement) != "":
 		j.blocker = s.refusedBy
 	case s.unfilled != nil:
 		j.end(RolledBack, "%s stayed empty for %s: %v", s.unfilled.Object, spent, errIgnored)

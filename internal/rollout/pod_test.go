@@ -1,4 +1,4 @@
-package repair
+package rollout_test
 
 import (
 	"strings"
@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tenterhook/tenterhook/internal/rollout"
 )
 
 func TestObstacleTellsASlowPodFromAStuckOne(t *testing.T) {
@@ -23,7 +25,7 @@ func TestObstacleTellsASlowPodFromAStuckOne(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(c.status), &pod.Status); err != nil {
 			t.Fatal(err)
 		}
-		if why, stuck := obstacle(&pod); stuck != c.stuck || !strings.Contains(why, c.why) || (why == "") != (c.why == "") {
+		if why, stuck := rollout.Obstacle(&pod); stuck != c.stuck || !strings.Contains(why, c.why) || (why == "") != (c.why == "") {
 			t.Errorf("%s: got %q, %v", c.status, why, stuck)
 		}
 	}
