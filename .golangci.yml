@@ -32,7 +32,7 @@ linters:
     depguard:
       rules:
         core:
-          files: ["**/core/**", "**/internal/{backend,lists,prose,report,rollout,sample}/**"]
+          files: ["**/core/**", "**/internal/{backend,lists,podspec,prose,report,rollout,sample}/**"]
           list-mode: lax
           allow: [github.com/tenterhook/tenterhook/core, github.com/tenterhook/tenterhook/internal]
           deny:

@@ -15,7 +15,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // A diagnosis reads more than it turns out to need: the neighbours that it ruled
@@ -47,7 +49,7 @@ func prune(snap *snapshot.Snapshot) {
 		p.omit(omissions)
 	}
 	omissions := itemsBut(&snap.Hooks, func(h *snapshot.Hook) bool {
-		return !h.Bystander || h.Service != nil && snap.Service(h.Service.String()) != nil
+		return !h.Bystander || h.Service != nil && backend.FindService(snap, h.Service.String()) != nil
 	})
 	for _, hook := range snap.Hooks {
 		omissions = append(omissions, labelsBut(&hook.Meta.Labels, installerLabels)...)
@@ -113,7 +115,7 @@ func never[T any](T) bool { return false }
 
 func (p *pruner) services(n *snapshot.Namespace) []omission {
 	asked := func(s *snapshot.Service) bool {
-		return slices.ContainsFunc(p.snap.HooksOf(s), func(h *snapshot.Hook) bool { return !h.Bystander })
+		return slices.ContainsFunc(backend.HooksCalling(p.snap, s), func(h *snapshot.Hook) bool { return !h.Bystander })
 	}
 	return slices.Concat(
 		itemsBut(&n.Services, asked),
@@ -125,7 +127,7 @@ func (p *pruner) services(n *snapshot.Namespace) []omission {
 }
 
 func selected(n *snapshot.Namespace, labels map[string]string) bool {
-	return slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return s.Selects(labels) })
+	return slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return backend.Selects(s, labels) })
 }
 
 func (p *pruner) workloads(n *snapshot.Namespace) []omission {
@@ -133,7 +135,7 @@ func (p *pruner) workloads(n *snapshot.Namespace) []omission {
 }
 
 func (p *pruner) pods(n *snapshot.Namespace) []omission {
-	return itemsBut(&n.Pods, func(pod *snapshot.Pod) bool { return selected(n, pod.Labels) || n.WorkloadOf(pod) != nil })
+	return itemsBut(&n.Pods, func(pod *snapshot.Pod) bool { return selected(n, pod.Labels) || backend.WorkloadOf(n, pod) != nil })
 }
 
 // secrets spares those that a backend uses, or would use once it is repaired.
@@ -154,11 +156,12 @@ func (p *pruner) secrets(n *snapshot.Namespace) []omission {
 		}
 	}
 	return itemsBut(&n.Secrets, func(secret *snapshot.Secret) bool {
-		certs := secret.Certificates()
-		return used.Has(secret.Name) || slices.ContainsFunc(certs, served.Contains) ||
+		certs := backend.CertificatesIn(secret)
+		return used.Has(secret.Name) ||
+			slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return slices.ContainsFunc(served, c.Equal) }) ||
 			slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool {
 				return len(certs) == 0 && strings.HasPrefix(secret.Name, s.Name+"-") ||
-					slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(s.Ref(0).Host()) == nil })
+					slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(backend.RefTo(s, 0).Host()) == nil })
 			})
 	})
 }
@@ -182,7 +185,7 @@ func (p *pruner) details(n *snapshot.Namespace) []omission {
 	for _, service := range n.Services {
 		for _, port := range service.Ports {
 			for _, spec := range specs {
-				ports.Insert(spec.Target(port.TargetPort))
+				ports.Insert(podspec.Target(spec, port.TargetPort))
 			}
 		}
 	}

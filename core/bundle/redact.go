@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // A person may see on their own screen what they must not send. This file cuts
@@ -45,7 +46,7 @@ func redact(snap *snapshot.Snapshot) {
 		*text = quoting.ReplaceAllString(withoutPaths(userinfo.ReplaceAllString(*text, "://")), "$1")
 	}
 	for _, hook := range snap.Hooks {
-		if call := hook.Probes.Call; call.Failed() {
+		if call := hook.Probes.Call; backend.CallFailed(call) {
 			call.Error = withoutAnswer(hook, call)
 			clean(&call.Error)
 		}
@@ -131,7 +132,7 @@ func withoutAnswer(hook *snapshot.Hook, call *snapshot.Call) string {
 	case hook.API != nil && !aggregatorWords.MatchString(call.Error):
 		return upTo(ownWords, call.Error)
 	case call.Symptom == symptom.CallFailed && !strings.Contains(call.Error, "Post "),
-		review != nil && review.Status >= http.StatusBadRequest && !notFound.MatchString(call.Error) && !strings.Contains(call.Error, `Post "https://`+hook.Host()):
+		review != nil && review.Status >= http.StatusBadRequest && !notFound.MatchString(call.Error) && !strings.Contains(call.Error, `Post "https://`+backend.HostOf(hook)):
 		return relayed.ReplaceAllString(call.Error, "$1 "+cut)
 	}
 	return call.Error

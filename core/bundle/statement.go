@@ -1,14 +1,12 @@
 package bundle
 
 import (
-	"bytes"
-	"crypto/x509"
 	"fmt"
-	"slices"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -53,34 +51,11 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	keep(workloads, "workload", "names, images, ports and mounted Secrets")
 	keep(pods, "pod", "names, images, ports, mounted Secrets, node, state and handshakes")
 	keep(secrets, "Secret", "names, names of keys, and whether each key is empty or fits a certificate")
-	keep(len(Certificates(snap)), "public certificate", "whole, with their subjects and host names")
+	keep(len(backend.AllCertificates(snap)), "public certificate", "whole, with their subjects and host names")
 	keep(notices, "complaint", "Kubernetes' or Go's own words, picked out of events and logs")
 	keep(others, "other object", "the names in cert-manager Certificates, the ingress rules of NetworkPolicies, the names of neighbours that hold a repair back")
 	for _, finding := range diagnose.Run(snap, plan.Answers{}).Findings {
 		s.Found = append(s.Found, fmt.Sprintf("%s in %s", finding.Cause, finding.Backend))
 	}
 	return s
-}
-
-// Certificates lists every certificate in a Snapshot, each once.
-func Certificates(snap *snapshot.Snapshot) snapshot.Certificates {
-	var certs snapshot.Certificates
-	for _, hook := range snap.Hooks {
-		certs = append(certs, hook.CABundle.Certs...)
-		if direct := hook.Probes.Direct; direct != nil {
-			certs = append(certs, direct.Chain...)
-		}
-	}
-	for _, n := range snap.Namespaces {
-		for _, secret := range n.Secrets {
-			certs = append(certs, secret.Certificates()...)
-		}
-		for _, pod := range n.Pods {
-			for _, handshake := range pod.Handshakes {
-				certs = append(certs, handshake.Chain...)
-			}
-		}
-	}
-	slices.SortFunc(certs, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
-	return slices.CompactFunc(certs, (*x509.Certificate).Equal)
 }

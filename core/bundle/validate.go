@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -103,7 +104,7 @@ func (v *validator) hook(at *field.Path, hook *snapshot.Hook) {
 	v.chain(at.Child("caBundle"), hook.CABundle.Certs)
 
 	// The API server accepts any text as the name of a hook's Service.
-	v.require(hook.Service != nil || hook.Address().Host != "", at, "has neither a service nor a url")
+	v.require(hook.Service != nil || backend.URLOf(hook).Host != "", at, "has neither a service nor a url")
 	v.require(hook.URL == "" || hook.API == nil, at, "is an APIService with a url")
 	if direct := hook.Probes.Direct; direct != nil {
 		v.require(hook.Service == nil && direct.Outcome != snapshot.Closed, at.Child("probes", "direct"), "is not a handshake with a URL")
@@ -114,7 +115,7 @@ func (v *validator) hook(at *field.Path, hook *snapshot.Hook) {
 		v.selector(at.Child("admission", "objectSelector"), a.ObjectSelector)
 	}
 	if crd := hook.CRD; crd != nil {
-		v.require(crd.Storage() != "", at.Child("crd"), "has no storage version")
+		v.require(backend.StorageVersion(crd) != "", at.Child("crd"), "has no storage version")
 		v.require(hook.Object == crd.Plural+"."+crd.Group, at.Child("crd"), "is not the one that the hook is named after")
 		for i, version := range crd.Versions {
 			v.name(at.Child("crd", "versions").Index(i), version.Name)
@@ -154,7 +155,7 @@ func (v *validator) namespace(at *field.Path, n *snapshot.Namespace) {
 		return s.Name, unlessAbsent(s.Meta, s.Absent)
 	})
 	objects(v, n, at.Child("secrets"), n.Secrets, func(at *field.Path, s *snapshot.Secret) (string, snapshot.Meta) {
-		v.chain(at, s.Certificates())
+		v.chain(at, backend.CertificatesIn(s))
 		return s.Name, unlessAbsent(s.Meta, s.Absent)
 	})
 	objects(v, n, at.Child("issuances"), n.Certificates, func(_ *field.Path, c *snapshot.Certificate) (string, snapshot.Meta) { return c.Name, c.Meta })

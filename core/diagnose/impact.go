@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/internal/cause"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -27,7 +28,7 @@ func impact(f *cause.Finding) string {
 			converted = append(converted, hook.CRD.Kind)
 		case hook.API != nil:
 			apis = append(apis, hook.API.Group+"/"+hook.API.Version)
-		case hook.FailOpen():
+		case backend.FailsOpen(hook):
 			open = append(open, hook)
 		default:
 			closed = append(closed, hook)

@@ -120,7 +120,7 @@ func rename(t *rapid.T, snap *snapshot.Snapshot, text string) string {
 	n := snap.Namespace(shop)
 	for _, key := range slices.Concat(keys(n.Workloads), keys(n.Pods), keys(n.Secrets), keys(n.Certificates), keys(n.Policies), keys(n.Budgets)) {
 		name := path.Base(key)
-		if n.Pod(name) != nil || name != shop && !slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return strings.HasPrefix(name, s.Name) }) {
+		if lists.LookUp(n.Pods, name) != nil || name != shop && !slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return strings.HasPrefix(name, s.Name) }) {
 			names[name] = rapid.StringMatching(`[bjz]{2}`).Draw(t, key) + name
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/cause"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
@@ -42,7 +43,7 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 			continue
 		}
 		// The graver speaks for both, or else the one whose certificate is checked.
-		if rank(finding) < rank(twin.Finding) || rank(finding) == rank(twin.Finding) && !slices.ContainsFunc(twin.Hooks, (*snapshot.Hook).Verified) {
+		if rank(finding) < rank(twin.Finding) || rank(finding) == rank(twin.Finding) && !slices.ContainsFunc(twin.Hooks, backend.VerifiesTLS) {
 			*twin, this = this, *twin
 		}
 		twin.Hooks = slices.Concat(twin.Hooks, this.Hooks)

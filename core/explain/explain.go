@@ -96,7 +96,7 @@ func relevant(groups []symptom.Group) []symptom.Group {
 }
 
 func anySecret(m symptom.Match) bool {
-	return m.Symptom == symptom.SecretNotFound && !m.Has(symptom.CertSecretNamed)
+	return m.Symptom == symptom.SecretNotFound && !slices.Contains(m.Clues, symptom.CertSecretNamed)
 }
 
 // vagueness puts errors that give a reason before those that only echo one.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/manifest"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 func parse(ctx context.Context, text string, options manifest.Options) (*snapshot.Snapshot, error) {
@@ -79,8 +80,8 @@ spec:
 `, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := mustParse(t, form.text, manifest.Options{}).Service("shop/gate")
-			if got == nil || got.PortIndex(443) != 0 || !got.Selects(map[string]string{"app": "gate"}) {
+			got := backend.FindService(mustParse(t, form.text, manifest.Options{}), "shop/gate")
+			if got == nil || backend.PortIndex(got, 443) != 0 || !backend.Selects(got, map[string]string{"app": "gate"}) {
 				t.Fatalf("read as %+v", got)
 			}
 			if want := (snapshot.Source{File: "in.yaml", Line: form.line}); *got.Source != want {
@@ -178,7 +179,7 @@ func TestEveryMergedMappingIsReadOnce(t *testing.T) {
 		fmt.Fprintf(&text, "{k%d: v},", i)
 	}
 	snap := mustParse(t, "{apiVersion: v1, kind: Service, metadata: {name: gate, namespace: shop}, spec: {selector: {<<: ["+text.String()+"]}}}", manifest.Options{})
-	if got := len(snap.Service("shop/gate").Selector); got != sources {
+	if got := len(backend.FindService(snap, "shop/gate").Selector); got != sources {
 		t.Errorf("the selector has %d labels, want %d", got, sources)
 	}
 }
@@ -200,7 +201,7 @@ spec:
 `, manifest.Options{}).Hooks
 	var got []string
 	for _, hook := range hooks {
-		got = append(got, fmt.Sprint(hook.Object, " ", *hook.Service, hook.Service.Port, hook.FailOpen(), hook.Timeout(), hook.ReviewVersions))
+		got = append(got, fmt.Sprint(hook.Object, " ", *hook.Service, hook.Service.Port, backend.FailsOpen(hook), backend.TimeoutOf(hook), hook.ReviewVersions))
 	}
 	want := []string{"baskets.example.com shop/gate 443 false 30s [v1beta1]", "v1 shop/gate 443 false 10s []", "v1beta1 shop/gate 443 true 30s [v1beta1]"}
 	if !slices.Equal(got, want) {

@@ -44,7 +44,7 @@ func (r *roles) rules(key string) ([]rbacv1.PolicyRule, bool) {
 	if aggregation := role.AggregationRule; aggregation != nil {
 		role.AggregationRule = nil // It is resolved once, which also ends a cycle.
 		for otherKey, other := range r.roles {
-			selects := func(selector metav1.LabelSelector) bool { return snapshot.Matches(&selector, other.Labels) }
+			selects := func(selector metav1.LabelSelector) bool { return backend.Matches(&selector, other.Labels) }
 			if other != role && other.Namespace == "" && slices.ContainsFunc(aggregation.ClusterRoleSelectors, selects) {
 				rules, _ := r.rules(otherKey)
 				role.Rules = append(role.Rules, rules[:min(len(rules), max(0, maxRules-len(role.Rules)))]...)

@@ -1,11 +1,7 @@
 package snapshot
 
 import (
-	"crypto"
-	"crypto/ed25519"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/core/pki"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // Certificates is a chain, leaf first, or a bundle.
@@ -55,28 +52,6 @@ func (c *Certificates) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Contains reports whether cert is among the certificates.
-func (c Certificates) Contains(cert *x509.Certificate) bool {
-	return slices.ContainsFunc(c, cert.Equal)
-}
-
-// Expect stands for a certificate that is yet to be issued, of which only the names are known.
-func Expect(hosts []string) Certificates {
-	return Certificates{{DNSNames: hosts, NotAfter: time.Unix(1<<40, 0), PublicKey: make(ed25519.PublicKey, ed25519.PublicKeySize)}}
-}
-
-// Expected reports whether [Expect] made the chain.
-func (c Certificates) Expected() bool { return len(c) > 0 && c[0].Raw == nil }
-
-// Pool returns the certificates as roots or intermediates for a verification.
-func (c Certificates) Pool() *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, cert := range c {
-		pool.AddCert(cert)
-	}
-	return pool
-}
-
 // Names lists the DNS names and IP addresses for which a certificate is valid.
 func Names(cert *x509.Certificate) []string {
 	names := slices.Clone(cert.DNSNames)
@@ -95,9 +70,6 @@ type Bundle struct {
 	// Blank says that the bytes are white space, a common placeholder.
 	Blank bool `json:"blank,omitempty"`
 }
-
-// Empty reports whether the hook has no caBundle at all.
-func (b Bundle) Empty() bool { return len(b.Certs) == 0 && !b.Stray }
 
 // Secret is what can be said of a Secret without giving it away. One that could
 // not be read is not in the Snapshot.
@@ -125,41 +97,9 @@ type Entry struct {
 	PublicKey string `json:"publicKey,omitempty"`
 }
 
-// Unlocks reports whether the entry holds the private key of cert.
-func (e Entry) Unlocks(cert *x509.Certificate) bool {
-	return e.PublicKey != "" && e.PublicKey == DigestKey(cert.PublicKey)
-}
-
 // Entry returns the value under a key, or nil.
 func (s *Secret) Entry(key string) *Entry {
-	return s.Find(func(e Entry) bool { return e.Key == key })
-}
-
-// Find returns the first value that matches, or nil.
-func (s *Secret) Find(match func(Entry) bool) *Entry {
-	if i := slices.IndexFunc(s.Entries, match); i >= 0 {
-		return &s.Entries[i]
-	}
-	return nil
-}
-
-// Certificates returns the certificates under every key.
-func (s *Secret) Certificates() Certificates {
-	var certs Certificates
-	for _, entry := range s.Entries {
-		certs = append(certs, entry.Certs...)
-	}
-	return certs
-}
-
-// DigestKey is what [Entry.PublicKey] holds for a key.
-func DigestKey(public crypto.PublicKey) string {
-	der, err := x509.MarshalPKIXPublicKey(public)
-	if err != nil {
-		return ""
-	}
-	sum := sha256.Sum256(der)
-	return hex.EncodeToString(sum[:16])
+	return lists.Find(s.Entries, func(e Entry) bool { return e.Key == key })
 }
 
 // Certificate is a cert-manager Certificate: a promise to fill a Secret.

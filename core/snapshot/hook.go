@@ -1,15 +1,8 @@
 package snapshot
 
 import (
-	"net/url"
-	"slices"
-	"strings"
-	"time"
-
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 )
 
 // HookKind is the kind of object that registers a hook.
@@ -25,16 +18,6 @@ const (
 
 // HookKinds lists them all.
 var HookKinds = []HookKind{Validating, Mutating, Conversion, Aggregated}
-
-var registrations = map[HookKind]schema.GroupResource{
-	Validating: {Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations"},
-	Mutating:   {Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations"},
-	Conversion: {Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"},
-	Aggregated: {Group: "apiregistration.k8s.io", Resource: "apiservices"},
-}
-
-// Resource is that of the objects that register this kind of hook.
-func (k HookKind) Resource() schema.GroupResource { return registrations[k] }
 
 // HookRef names one hook.
 type HookRef struct {
@@ -119,16 +102,6 @@ type CRD struct {
 	StoredVersions []string     `json:"storedVersions,omitempty"`
 }
 
-// Storage is the version in which new objects are stored.
-func (c *CRD) Storage() string {
-	for _, version := range c.Versions {
-		if version.Storage {
-			return version.Name
-		}
-	}
-	return ""
-}
-
 // CRDVersion is one version of a CRD.
 type CRDVersion struct {
 	Name    string `json:"name"`
@@ -145,52 +118,4 @@ type API struct {
 	SkipVerify bool   `json:"skipVerify,omitempty"`
 	// Unavailable is the aggregator's reason for not serving the API.
 	Unavailable string `json:"unavailable,omitempty"`
-}
-
-// Host is the name for which the API server verifies the hook's certificate.
-func (h *Hook) Host() string {
-	if h.URL == "" && h.Service != nil {
-		return h.Service.Host()
-	}
-	return h.Address().Hostname()
-}
-
-// Address is the hook's URL, which is empty for a hook that has none.
-func (h *Hook) Address() *url.URL {
-	address, err := url.Parse(h.URL)
-	if err != nil {
-		return &url.URL{}
-	}
-	return address
-}
-
-// Timeout is how long the API server waits for the hook.
-func (h *Hook) Timeout() time.Duration { return time.Duration(h.TimeoutSeconds) * time.Second }
-
-// FailOpen reports whether the API server carries on when the hook fails.
-func (h *Hook) FailOpen() bool { return h.Admission != nil && h.Admission.FailOpen }
-
-// Verified reports whether the API server checks the hook's certificate.
-func (h *Hook) Verified() bool { return h.API == nil || !h.API.SkipVerify }
-
-// Admits reports whether the hook's rules cover an operation on a request's
-// resource. Selectors and match conditions are not considered.
-func (h *Hook) Admits(request Request, operation admissionv1.OperationType) bool {
-	return h.Admission != nil && slices.ContainsFunc(h.Admission.Rules, func(rule admissionv1.RuleWithOperations) bool {
-		scope := ptr.Deref(rule.Scope, admissionv1.AllScopes)
-		return covers(rule.Operations, operation) && covers(rule.APIGroups, request.Group) && covers(rule.APIVersions, request.Version) &&
-			slices.ContainsFunc(rule.Resources, request.within) &&
-			(scope == admissionv1.AllScopes || (scope == admissionv1.NamespacedScope) == (request.Namespace != ""))
-	})
-}
-
-// within reports whether a rule's resource, such as "pods/*", covers the request's.
-func (r Request) within(pattern string) bool {
-	resource, subresource, _ := strings.Cut(r.Resource, "/")
-	wantResource, wantSubresource, _ := strings.Cut(pattern, "/")
-	return covers([]string{wantResource}, resource) && covers([]string{wantSubresource}, subresource)
-}
-
-func covers[T ~string](values []T, value T) bool {
-	return slices.Contains(values, value) || slices.Contains(values, "*")
 }

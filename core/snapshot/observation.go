@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -47,19 +46,6 @@ type Handshake struct {
 	WantsClientCert bool `json:"wantsClientCert,omitempty"`
 }
 
-// Handshake returns the handshake with a port, for the server name if there is
-// one for it, or nil.
-func (p *Pod) Handshake(port int32, serverName string) *Handshake {
-	i := slices.IndexFunc(p.Handshakes, func(h Handshake) bool { return h.Port == port && h.ServerName == serverName })
-	if i < 0 {
-		i = slices.IndexFunc(p.Handshakes, func(h Handshake) bool { return h.Port == port })
-	}
-	if i < 0 {
-		return nil
-	}
-	return &p.Handshakes[i]
-}
-
 // HookProbes is what was seen of one hook. A probe that was not made is nil.
 type HookProbes struct {
 	// Direct is a handshake with a URL, made from this machine.
@@ -81,15 +67,6 @@ type Reply struct {
 	Took   time.Duration `json:"took,omitempty"`
 }
 
-// Failed reports whether the request was made and went wrong.
-func (r *Reply) Failed() bool { return r != nil && r.Outcome != OK }
-
-// slowAnswer is long enough that a few such hooks exhaust a client's patience.
-const slowAnswer = 3 * time.Second
-
-// Slow reports whether an answer took long, or over half of the hook's timeout.
-func (r *Reply) Slow(hook *Hook) bool { return r != nil && r.Took > min(hook.Timeout()/2, slowAnswer) }
-
 // Call is a read or a dry run that the hook should have been asked about. One
 // that passed proves little: connections are kept alive, and lists are cached.
 type Call struct {
@@ -98,12 +75,6 @@ type Call struct {
 	Symptom symptom.ID `json:"symptom,omitempty"`
 	Error   string     `json:"error,omitempty"`
 }
-
-// Failed reports whether the call was made and the hook failed it.
-func (c *Call) Failed() bool { return c != nil && c.Symptom != "" }
-
-// Passed reports whether the call was made and the hook did not fail it.
-func (c *Call) Passed() bool { return c != nil && c.Symptom == "" }
 
 // Request describes what was asked of the API server.
 type Request struct {

@@ -1,9 +1,5 @@
 package snapshot
 
-import (
-	"cmp"
-)
-
 // Owner is the object, most often a custom resource, whose controller keeps another.
 type Owner struct {
 	APIVersion string `json:"apiVersion"`
@@ -22,12 +18,4 @@ type Managers struct {
 	// Applier sets its caBundle or its data by server-side apply. Its next apply
 	// fails once another controller has written those.
 	Applier string `json:"applier,omitempty"`
-}
-
-// HelmRelease is the release that installed the object, as NAMESPACE/NAME, or "".
-func (m Meta) HelmRelease() string {
-	if name := m.Annotations[HelmRelease]; name != "" {
-		return cmp.Or(m.Annotations[HelmNamespace], m.Namespace) + "/" + name
-	}
-	return ""
 }

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"slices"
 	"time"
 )
 
@@ -38,15 +37,4 @@ type ContainerStatus struct {
 	// ExitCode and Exited are those of its last run, if one has ended.
 	ExitCode *int32    `json:"exitCode,omitempty"`
 	Exited   time.Time `json:"exited,omitzero"`
-}
-
-// Running reports whether any container of the pod runs.
-func (p *Pod) Running() bool {
-	return slices.ContainsFunc(p.Statuses, func(s ContainerStatus) bool { return s.Running })
-}
-
-// Flapping reports whether a container of the pod has exited within the longest
-// back-off of the kubelet.
-func (p *Pod) Flapping(now time.Time) bool {
-	return slices.ContainsFunc(p.Statuses, func(s ContainerStatus) bool { return now.Sub(s.Exited) < 6*time.Minute })
 }

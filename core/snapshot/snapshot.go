@@ -1,13 +1,12 @@
 // Package snapshot holds what is known about a cluster's hooks at one moment:
 // the registrations, the objects behind them, and what probes saw.
 //
-// Its types are an allow-list. A Snapshot has public certificates and derived
-// facts, and no field that could take a private key, another Secret value, a
-// custom resource's contents, or an argument or variable that is not a port.
+// It is data only, and its types are an allow-list. A Snapshot has public certificates
+// and derived facts, and no field that could take a private key, another Secret value,
+// a custom resource's contents, or an argument or variable that is not a port.
 package snapshot
 
 import (
-	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -80,12 +79,6 @@ const (
 	HelmNamespace         = "meta.helm.sh/release-namespace"
 	ArgoTracking          = "argocd.argoproj.io/tracking-id"
 )
-
-// Release is the name of the Helm release or application that installed the
-// object, if it says.
-func (m Meta) Release() string {
-	return cmp.Or(m.Annotations[HelmRelease], m.Labels["app.kubernetes.io/instance"], m.Labels["release"])
-}
 
 // Key is what the objects of one kind are sorted by.
 func (m Meta) Key() string { return m.Name }

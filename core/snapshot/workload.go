@@ -70,12 +70,6 @@ const (
 	Paused Rollout = "paused"
 )
 
-// Surges reports whether old pods stay until new ones are ready.
-func (r Rollout) Surges() bool { return r == Surging || r == Spreading }
-
-// Rolls reports whether a change of the template replaces every pod.
-func (r Rollout) Rolls() bool { return r != OnDelete && r != Partitioned && r != Paused }
-
 // Revision is one ReplicaSet of a Deployment, or else a ControllerRevision.
 type Revision struct {
 	Name   string `json:"name"`

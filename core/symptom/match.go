@@ -1,6 +1,8 @@
 package symptom
 
-import "slices"
+import (
+	"slices"
+)
 
 // Match is one recognised failure. Fields that the text does not give are
 // empty. All of them quote the text, so escape them for wherever they are shown.
@@ -49,9 +51,6 @@ func Parse(text string) (Match, bool) {
 	return found, found.Symptom != ""
 }
 
-// Has reports whether the match holds the clue.
-func (m Match) Has(clue Clue) bool { return slices.Contains(m.Clues, clue) }
-
 // Backend is the Service as NAMESPACE/NAME, or as much as is known of who was
 // called.
 func (m Match) Backend() string {
@@ -65,7 +64,7 @@ func (m Match) Backend() string {
 }
 
 func (m *Match) add(clue Clue) {
-	if clue != "" && !m.Has(clue) {
+	if clue != "" && !slices.Contains(m.Clues, clue) {
 		m.Clues = append(m.Clues, clue)
 	}
 }

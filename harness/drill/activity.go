@@ -74,7 +74,7 @@ func (a activity) pendingRollout(snap *snapshot.Snapshot) string {
 			}
 		}
 		for _, pod := range a.leaving {
-			if b.Service != nil && pod.Namespace == b.Ref.Namespace && b.Service.Selects(pod.Labels) {
+			if b.Service != nil && pod.Namespace == b.Ref.Namespace && backend.Selects(b.Service, pod.Labels) {
 				return "pod " + pod.Namespace + "/" + pod.Name + " is terminating"
 			}
 		}

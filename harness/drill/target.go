@@ -13,7 +13,7 @@ import (
 )
 
 func registrationOf(hook *snapshot.Hook) faults.Registration {
-	return faults.Registration{Kind: hook.Kind.Resource().WithVersion("v1").GroupVersion().WithKind(string(hook.Kind)), Name: hook.Object}
+	return faults.Registration{Kind: backend.ResourceOf(hook.Kind).WithVersion("v1").GroupVersion().WithKind(string(hook.Kind)), Name: hook.Object}
 }
 
 func unfit(reason string) error { return fmt.Errorf("%w: %s", faults.ErrUnfit, reason) }
@@ -40,8 +40,8 @@ func (e *environment) target(ctx context.Context, name string, part faults.Part)
 	if f.Secret != nil && f.Secret.Holds(f.Served) && !f.Secret.Split {
 		t.Secret = f.Secret.Name
 	}
-	hooks := snap.HooksOf(f.Service)
-	if part == faults.Trust && !slices.ContainsFunc(hooks, (*snapshot.Hook).Verified) {
+	hooks := backend.HooksCalling(snap, f.Service)
+	if part == faults.Trust && !slices.ContainsFunc(hooks, backend.VerifiesTLS) {
 		return nil, unfit("the API server does not verify its certificate")
 	}
 	t.Hooks = lists.Distinct(lists.Map(hooks, registrationOf))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // Backend links the hooks that share an address to what is behind it.
@@ -48,10 +49,10 @@ func All(snap *snapshot.Snapshot) []*Backend {
 		if known[key] == nil {
 			b := new(nowhere)
 			// A URL that only looks like a Service's name may be in a managed control plane.
-			if b.Name = hook.Address().Host; hook.Service != nil && (hook.URL == "" || !absent(snap, *hook.Service)) {
+			if b.Name = URLOf(hook).Host; hook.Service != nil && (hook.URL == "" || !absent(snap, *hook.Service)) {
 				b = nowhere.At(*hook.Service)
 			}
-			b.Host = hook.Host()
+			b.Host = HostOf(hook)
 			known[key], backends = b, append(backends, b)
 		}
 		known[key].Hooks = append(known[key].Hooks, hook)
@@ -74,7 +75,7 @@ func (b *Backend) At(ref snapshot.ServiceRef) *Backend {
 	case crowd != nil:
 		there.Pods = crowd.selected(there.Service)
 	default:
-		there.Pods = there.Namespace.Selected(there.Service)
+		there.Pods = PodsBehind(there.Namespace, there.Service)
 	}
 	return there
 }
@@ -82,7 +83,7 @@ func (b *Backend) At(ref snapshot.ServiceRef) *Backend {
 // TargetPort is where the Service sends the hooks' port, if it has that port.
 func (b *Backend) TargetPort() (intstr.IntOrString, bool) {
 	if b.Service != nil {
-		if i := b.Service.PortIndex(b.Ref.Port); i >= 0 {
+		if i := PortIndex(b.Service, b.Ref.Port); i >= 0 {
 			return b.Service.Ports[i].TargetPort, true
 		}
 	}
@@ -92,20 +93,20 @@ func (b *Backend) TargetPort() (intstr.IntOrString, bool) {
 // Target is the port of a pod that gets the hooks' traffic, or 0.
 func (b *Backend) Target(pod *snapshot.Pod) int32 {
 	port, _ := b.TargetPort()
-	return pod.Spec.Target(port)
+	return podspec.Target(&pod.Spec, port)
 }
 
 // Endpoints lists the pods that get the hooks' traffic.
 func (b *Backend) Endpoints() []*snapshot.Pod {
 	return lists.Filter(b.Pods, func(p *snapshot.Pod) bool {
-		return !p.Leaving && b.Target(p) != 0 && (p.Ready || b.Service.PublishNotReady && p.Running())
+		return !p.Leaving && b.Target(p) != 0 && (p.Ready || b.Service.PublishNotReady && Running(p))
 	})
 }
 
 // Answer is the handshake with the port of a pod that gets the hooks' traffic,
 // or nil.
 func (b *Backend) Answer(pod *snapshot.Pod) *snapshot.Handshake {
-	return pod.Handshake(b.Target(pod), b.Host)
+	return HandshakeAt(pod, b.Target(pod), b.Host)
 }
 
 // Suspect is a backend that deserves a closer look.
@@ -126,7 +127,7 @@ func (b *Backend) OtherServices() []*snapshot.Service {
 		most, services = nearby, append(services, first(b.RenamedServices(b.Ref.Namespace), nearby)...)
 	}
 	services = append(services, first(b.ServicesIn(b.Ref.Namespace, false), most)...)
-	for _, release := range lists.Set(lists.Map(b.Hooks, func(h *snapshot.Hook) string { return h.Meta.Release() })) {
+	for _, release := range lists.Set(lists.Map(b.Hooks, func(h *snapshot.Hook) string { return ReleaseName(h.Meta) })) {
 		services = slices.Concat(services, first(index.get(byRelease, "false", release), most), first(index.get(byRelease, "true", release), most))
 	}
 	services = lists.Filter(services, b.Resembles)
@@ -143,9 +144,9 @@ func (b *Backend) Resembles(service *snapshot.Service) bool {
 	if service.Absent || service.Name == b.Ref.Name && service.Namespace == b.Ref.Namespace {
 		return false
 	}
-	release := service.Release()
+	release := ReleaseName(service.Meta)
 	return service.Name == b.Ref.Name ||
-		release != "" && slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return h.Meta.Release() == release }) ||
+		release != "" && slices.ContainsFunc(b.Hooks, func(h *snapshot.Hook) bool { return ReleaseName(h.Meta) == release }) ||
 		b.Service.Absent && service.Namespace == b.Ref.Namespace && len(b.HooksOf(service)) == 0
 }
 

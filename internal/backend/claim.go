@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // How strong a workload's claim to the Service is. Affinity breaks ties.
@@ -18,7 +19,7 @@ const (
 
 // Claim scores the signs that the Service is meant for a workload.
 func (f *Facts) Claim(w *snapshot.Workload) int {
-	pods := f.Namespace.PodsOf(w)
+	pods := PodsOf(f.Namespace, w)
 	affinity := f.Affinity(w)
 	if slices.ContainsFunc(pods, f.AnswersToName) {
 		return ServesCert + affinity
@@ -39,16 +40,16 @@ func (f *Facts) Claim(w *snapshot.Workload) int {
 	forTLS := false
 	for _, mount := range w.Template.Mounts {
 		secret := f.Namespace.Secret(mount.Secret)
-		if secret != nil && slices.ContainsFunc(secret.Certificates(), f.ForHost) {
+		if secret != nil && slices.ContainsFunc(CertificatesIn(secret), f.ForHost) {
 			if f.mayServe(w, mount, secret) {
 				return HoldsCert + affinity
 			}
 			continue
 		}
-		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !f.speaksAgainst(w, secret.Certificates()))
+		forTLS = forTLS || mount.Purpose >= snapshot.ForTLS && (secret == nil || !f.speaksAgainst(w, CertificatesIn(secret)))
 	}
 	target, _ := f.TargetPort()
-	if w.Name == f.Service.Name || forTLS && w.Template.Has(target) {
+	if w.Name == f.Service.Name || forTLS && podspec.HasPort(&w.Template, target) {
 		return FitsService + affinity
 	}
 	return weak
@@ -57,10 +58,10 @@ func (f *Facts) Claim(w *snapshot.Workload) int {
 // mayServe tells a workload that would serve the certificate in a Secret from one that
 // only trusts it, or has been seen to run without it.
 func (f *Facts) mayServe(w *snapshot.Workload, mount snapshot.Mount, secret *snapshot.Secret) bool {
-	gets := secret.Find(func(e snapshot.Entry) bool {
+	gets := lists.Find(secret.Entries, func(e snapshot.Entry) bool {
 		return slices.ContainsFunc(e.Certs, f.ForHost) && (len(mount.Keys) == 0 || slices.Contains(mount.Keys, e.Key))
 	})
-	seen := slices.ContainsFunc(f.Namespace.PodsOf(w), func(pod *snapshot.Pod) bool { return pod.Ready && len(pod.Handshakes) > 0 })
+	seen := slices.ContainsFunc(PodsOf(f.Namespace, w), func(pod *snapshot.Pod) bool { return pod.Ready && len(pod.Handshakes) > 0 })
 	return gets != nil && (!seen || slices.Contains(f.Workloads, w))
 }
 
@@ -76,7 +77,7 @@ func (f *Facts) speaksAgainst(w *snapshot.Workload, certs snapshot.Certificates)
 // behind this one.
 func (f *Facts) ServesAnother(w *snapshot.Workload) bool {
 	return !slices.Contains(f.Workloads, w) && slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool {
-		return s != f.Service && s.Selects(w.PodLabels) && len(f.HooksOf(s)) > 0
+		return s != f.Service && Selects(s, w.PodLabels) && len(f.HooksOf(s)) > 0
 	})
 }
 
@@ -119,7 +120,7 @@ const SameName = 8
 // was written for a workload.
 func (b *Backend) Affinity(workload *snapshot.Workload) int {
 	score := b.Namesake(workload)
-	if port, ok := b.TargetPort(); ok && workload.Template.Has(port) {
+	if port, ok := b.TargetPort(); ok && podspec.HasPort(&workload.Template, port) {
 		score += 2
 	}
 	for key, value := range b.Service.Selector {
@@ -127,7 +128,7 @@ func (b *Backend) Affinity(workload *snapshot.Workload) int {
 			score++
 		}
 	}
-	if release := b.Service.Release(); release != "" && release == workload.Release() {
+	if release := ReleaseName(b.Service.Meta); release != "" && release == ReleaseName(workload.Meta) {
 		score++
 	}
 	return score

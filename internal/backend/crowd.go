@@ -50,10 +50,10 @@ func crowdOf(n *snapshot.Namespace) *crowd {
 		}
 	}
 	for _, secret := range n.Secrets {
-		for _, host := range hostsOf(secret.Certificates()) {
+		for _, host := range hostsOf(CertificatesIn(secret)) {
 			c.secretNames.add(byHost, "", host, secret.Name)
 		}
-		for _, ca := range lists.Filter(secret.Certificates(), func(c *x509.Certificate) bool { return c.IsCA }) {
+		for _, ca := range lists.Filter(CertificatesIn(secret), func(c *x509.Certificate) bool { return c.IsCA }) {
 			c.secretNames.add(bySubject, string(ca.SubjectKeyId), string(ca.RawSubject), secret.Name)
 			c.secretNames.add(bySubject, "", string(ca.RawSubject), secret.Name)
 		}
@@ -117,13 +117,13 @@ func hostsOf(certs snapshot.Certificates) (hosts []string) {
 	return hosts
 }
 
-// selected is [snapshot.Namespace.Selected] without the search.
+// selected is [PodsBehind] without the search.
 func (c *crowd) selected(service *snapshot.Service) []*snapshot.Pod {
-	return (&snapshot.Namespace{Pods: c.pods.rarest(service.Selector)}).Selected(service)
+	return PodsBehind(&snapshot.Namespace{Pods: c.pods.rarest(service.Selector)}, service)
 }
 
 func (c *crowd) behind(service *snapshot.Service) []*snapshot.Workload {
-	return (&snapshot.Namespace{Workloads: c.workloads.rarest(service.Selector)}).Behind(service)
+	return WorkloadsBehind(&snapshot.Namespace{Workloads: c.workloads.rarest(service.Selector)}, service)
 }
 
 // around narrows the namespace to what is linked to a backend: its pods and workloads,
@@ -136,7 +136,7 @@ func (c *crowd) around(f *Facts) *snapshot.Namespace {
 
 	secrets, certs := c.secretsFor(f.Backend), snapshot.Certificates{}
 	for _, pod := range f.Pods {
-		include(&near.Workloads, c.whole.WorkloadOf(pod))
+		include(&near.Workloads, WorkloadOf(c.whole, pod))
 		certs = append(certs, servedBy(pod)...)
 		secrets = append(secrets, secretsOf(&pod.Spec)...)
 		secrets = append(secrets, lists.Map(pod.Notices, func(n snapshot.Notice) string { return n.Secret })...)
@@ -157,12 +157,12 @@ func (c *crowd) around(f *Facts) *snapshot.Namespace {
 		include(&near.Workloads, first(c.workloads.get(bySecret, "", name), crowded)...)
 	}
 	for _, pod := range first(c.pods.get(byHost, "", f.Host), nearby) {
-		include(&near.Workloads, c.whole.WorkloadOf(pod))
+		include(&near.Workloads, WorkloadOf(c.whole, pod))
 	}
 	for _, secret := range slices.Clone(near.Secrets) {
-		certs = append(certs, secret.Certificates()...)
+		certs = append(certs, CertificatesIn(secret)...)
 		if secret.Owner != nil {
-			include(&near.Workloads, c.whole.Workload(secret.Owner.Kind, secret.Owner.Name))
+			include(&near.Workloads, lists.LookUp(c.whole.Workloads, secret.Owner.Kind+"/"+secret.Owner.Name))
 		}
 	}
 	c.addIssuers(&near, certs)
@@ -197,7 +197,7 @@ func (c *crowd) addIssuers(near *snapshot.Namespace, certs snapshot.Certificates
 		for _, name := range first(c.secretNames.get(bySubject, string(cert.AuthorityKeyId), string(cert.RawIssuer)), nearby) {
 			if near.Secret(name) == nil && len(near.Secrets) < crowded {
 				include(&near.Secrets, c.whole.Secret(name))
-				c.addIssuers(near, c.whole.Secret(name).Certificates())
+				c.addIssuers(near, CertificatesIn(c.whole.Secret(name)))
 			}
 		}
 	}

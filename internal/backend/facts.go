@@ -12,6 +12,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // Facts is the evidence about one backend.
@@ -63,9 +64,9 @@ func Of(b *Backend) *Facts {
 			f.Backend = new(*b)
 			f.Namespace = crowd.around(f)
 		}
-		f.Workloads = f.Namespace.Behind(f.Service)
+		f.Workloads = WorkloadsBehind(f.Namespace, f.Service)
 		for _, pod := range f.Pods {
-			if workload := f.Namespace.WorkloadOf(pod); workload != nil && !slices.Contains(f.Workloads, workload) {
+			if workload := WorkloadOf(f.Namespace, pod); workload != nil && !slices.Contains(f.Workloads, workload) {
 				f.Workloads = append(f.Workloads, workload)
 			}
 		}
@@ -95,7 +96,7 @@ func (f *Facts) dropOtherPorts() {
 	target, _ := f.TargetPort()
 	podDeclares := func(pod *snapshot.Pod) bool { return f.Target(pod) != 0 }
 	declares := func(w *snapshot.Workload) bool {
-		return w.Template.Target(target) != 0 || slices.ContainsFunc(f.Namespace.PodsOf(w), podDeclares)
+		return podspec.Target(&w.Template, target) != 0 || slices.ContainsFunc(PodsOf(f.Namespace, w), podDeclares)
 	}
 	first := slices.IndexFunc(f.Workloads, declares)
 	if target.Type == intstr.Int || first < 0 && !slices.ContainsFunc(f.Pods, podDeclares) {
@@ -106,9 +107,9 @@ func (f *Facts) dropOtherPorts() {
 	bypassed := first < 0 || !holder(f.Workloads[first])
 	f.Workloads = lists.Filter(f.Workloads, func(w *snapshot.Workload) bool { return declares(w) || bypassed && holder(w) })
 	f.Pods = lists.Filter(f.Pods, func(pod *snapshot.Pod) bool {
-		w := f.Namespace.WorkloadOf(pod)
+		w := WorkloadOf(f.Namespace, pod)
 		// In a rollout that renames the port, only the new pods can ever serve it.
-		return podDeclares(pod) || slices.Contains(f.Workloads, w) && !slices.ContainsFunc(f.Namespace.PodsOf(w), podDeclares)
+		return podDeclares(pod) || slices.Contains(f.Workloads, w) && !slices.ContainsFunc(PodsOf(f.Namespace, w), podDeclares)
 	})
 }
 
@@ -180,13 +181,13 @@ func (f *Facts) foreseeChain() {
 	case s.Expected && s.Chain != nil:
 		f.Chain, f.Origin = s.Chain, "the certificate for "+s.Owner.String()
 	case f.Chain == nil && job != nil && job.Hosts != nil:
-		f.Chain, f.Origin = snapshot.Expect(job.Hosts), "the certificate that "+job.String()+" makes"
+		f.Chain, f.Origin = UnissuedFor(job.Hosts), "the certificate that "+job.String()+" makes"
 	case f.Chain == nil, f.writer.Certainty == Proven && len(f.Hooks[0].CABundle.Certs) == 0:
 		f.Chain = nil
 	default:
 		f.Distrusting = lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return !f.Trusts(h, f.Chain) && f.Injection(h) < Proven })
 	}
-	if f.ChainCertainty = s.Certainty; !f.Chain.Expected() && (s.Mount == nil || f.writer.Certainty > Unknown) {
+	if f.ChainCertainty = s.Certainty; !Unissued(f.Chain) && (s.Mount == nil || f.writer.Certainty > Unknown) {
 		f.ChainCertainty = Likely
 	}
 }
@@ -197,7 +198,7 @@ func (f *Facts) lead(pod *snapshot.Pod) {
 	if pod == nil || !f.AnswersToName(pod) {
 		return
 	}
-	if i := slices.Index(f.Workloads, f.Namespace.WorkloadOf(pod)); i > 0 {
+	if i := slices.Index(f.Workloads, WorkloadOf(f.Namespace, pod)); i > 0 {
 		f.Workloads[0], f.Workloads[i] = f.Workloads[i], f.Workloads[0]
 	}
 }
@@ -205,7 +206,7 @@ func (f *Facts) lead(pod *snapshot.Pod) {
 // FailedCall returns the first call by the API server that one of the hooks failed.
 func FailedCall(hooks []*snapshot.Hook) *snapshot.Call {
 	for _, hook := range hooks {
-		if hook.Probes.Call.Failed() {
+		if CallFailed(hook.Probes.Call) {
 			return hook.Probes.Call
 		}
 	}
@@ -233,7 +234,7 @@ func (f *Facts) SelectsNothing() bool {
 }
 
 // Verified reports whether the API server checks the backend's certificate at all.
-func (f *Facts) Verified() bool { return slices.ContainsFunc(f.Hooks, (*snapshot.Hook).Verified) }
+func (f *Facts) Verified() bool { return slices.ContainsFunc(f.Hooks, VerifiesTLS) }
 
 // WorkloadNames lists the controllers of the selected pods, once each.
 func (f *Facts) WorkloadNames() []string {

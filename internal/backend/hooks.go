@@ -11,8 +11,8 @@ import (
 func (f *Facts) HooksServedBy(workloads []*snapshot.Workload) []*snapshot.Hook {
 	var hooks []*snapshot.Hook
 	for _, service := range f.Namespace.Services {
-		if service == f.Service || slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return service.Selects(w.PodLabels) }) {
-			hooks = append(hooks, lists.Filter(f.HooksOf(service), (*snapshot.Hook).Verified)...)
+		if service == f.Service || slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return Selects(service, w.PodLabels) }) {
+			hooks = append(hooks, lists.Filter(f.HooksOf(service), VerifiesTLS)...)
 		}
 	}
 	slices.SortStableFunc(hooks, CompareHooks)
@@ -23,8 +23,8 @@ func (f *Facts) HooksServedBy(workloads []*snapshot.Workload) []*snapshot.Hook {
 // that has its own in another of the pod's Secrets keeps its caBundle as it is.
 func (f *Facts) HooksVerifying(workloads []*snapshot.Workload) []*snapshot.Hook {
 	return lists.Filter(f.HooksServedBy(workloads), func(h *snapshot.Hook) bool {
-		fits := func(e snapshot.Entry) bool { return len(e.Certs) > 0 && e.Certs[0].VerifyHostname(h.Host()) == nil }
-		return h.Host() == f.Host || f.Secret.Find(fits) != nil ||
+		fits := func(e snapshot.Entry) bool { return len(e.Certs) > 0 && e.Certs[0].VerifyHostname(HostOf(h)) == nil }
+		return HostOf(h) == f.Host || lists.Find(f.Secret.Entries, fits) != nil ||
 			!f.mountsEntry(func(e snapshot.Entry) bool { return fits(e) && f.Trusts(h, e.Certs) })
 	})
 }
@@ -32,7 +32,7 @@ func (f *Facts) HooksVerifying(workloads []*snapshot.Workload) []*snapshot.Hook 
 // Accepted reports whether the certificate that another hook meets passes its check.
 func (f *Facts) Accepted(hook *snapshot.Hook) bool {
 	there := f.At(*hook.Service)
-	there.Hooks, there.Host = []*snapshot.Hook{hook}, hook.Host()
+	there.Hooks, there.Host = []*snapshot.Hook{hook}, HostOf(hook)
 	theirs := Of(there)
 	return slices.ContainsFunc(theirs.Answers, theirs.Accepts)
 }
@@ -52,6 +52,6 @@ func (f *Facts) Unprepared() []*snapshot.Hook {
 	}
 	next := f.Secret.Chain
 	return lists.Filter(f.HooksVerifying(f.Mounters()), func(h *snapshot.Hook) bool {
-		return f.Accepted(h) && (!f.Trusts(h, next) || next[0].VerifyHostname(h.Host()) != nil)
+		return f.Accepted(h) && (!f.Trusts(h, next) || next[0].VerifyHostname(HostOf(h)) != nil)
 	})
 }

@@ -113,7 +113,7 @@ func indexServices(snap *snapshot.Snapshot, hooks links[*snapshot.Hook]) links[*
 					services.add(byEnding, scope, ending, s)
 				}
 			}
-			if release := s.Release(); release != "" {
+			if release := ReleaseName(s.Meta); release != "" {
 				services.add(byRelease, called, release, s)
 			}
 		}
@@ -201,7 +201,7 @@ func (b *Backend) Misplaced() *snapshot.Workload {
 		return nil
 	}
 	for _, w := range b.index.workloads().rarest(b.Service.Selector) {
-		if w.Kind != "Job" && b.Service.Selects(w.PodLabels) {
+		if w.Kind != "Job" && Selects(b.Service, w.PodLabels) {
 			return w
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // BrokenInjection says why a hook's injection annotation does nothing, or is "".
@@ -16,7 +17,7 @@ func (f *Facts) BrokenInjection(hook *snapshot.Hook) string {
 	ref := hook.Meta.Annotations[annotation]
 	in, name, _ := strings.Cut(ref, "/")
 	namespace := f.Snapshot.Namespace(in)
-	certificate, secret := namespace.Certificate(name), namespace.Secret(name)
+	certificate, secret := lists.LookUp(namespace.Certificates, name), namespace.Secret(name)
 	complaint := ""
 	switch {
 	case AsksOpenShift(hook) && f.Snapshot.Platform.OpenShift:
@@ -66,7 +67,7 @@ func (f *Facts) mayShareCA(other *snapshot.Certificate) bool {
 		if c.CASecret == "" {
 			break
 		}
-		c = f.Snapshot.Namespace(c.Namespace).CertificateFor(c.CASecret)
+		c = CertificateFor(f.Snapshot.Namespace(c.Namespace), c.CASecret)
 	}
 	return true
 }

@@ -44,7 +44,7 @@ func (f *Facts) chooseKeys(s *ServingSecret) {
 	}
 	first := func(matches ...func(snapshot.Entry) bool) string {
 		for _, match := range matches {
-			if entry := s.Find(match); entry != nil {
+			if entry := lists.Find(s.Entries, match); entry != nil {
 				return entry.Key
 			}
 		}
@@ -54,7 +54,7 @@ func (f *Facts) chooseKeys(s *ServingSecret) {
 		// The conventional key may have the CA of a certificate that stands beside it.
 		func(e snapshot.Entry) bool {
 			ca := s.Entry(corev1.TLSCertKey)
-			return len(e.Certs) > 0 && f.Served.Contains(e.Certs[0]) && !e.Certs[0].IsCA &&
+			return len(e.Certs) > 0 && slices.ContainsFunc(f.Served, e.Certs[0].Equal) && !e.Certs[0].IsCA &&
 				ca != nil && len(ca.Certs) > 0 && ca.Certs[0].IsCA && Signed(ca.Certs[0], e.Certs[0])
 		},
 		func(e snapshot.Entry) bool {
@@ -73,7 +73,7 @@ func (f *Facts) chooseKeys(s *ServingSecret) {
 		s.KeyKey = cmp.Or(s.KeyKey, corev1.TLSPrivateKeyKey)
 	}
 	cert := s.Entry(s.CertKey)
-	unlocks := func(e snapshot.Entry) bool { return cert != nil && len(cert.Certs) > 0 && e.Unlocks(cert.Certs[0]) }
+	unlocks := func(e snapshot.Entry) bool { return cert != nil && len(cert.Certs) > 0 && Unlocks(e, cert.Certs[0]) }
 	if named := s.Entry(s.KeyKey); serving && (named == nil || !unlocks(*named)) {
 		s.KeyKey = cmp.Or(first(unlocks), s.KeyKey)
 	}
@@ -101,7 +101,7 @@ func (s *ServingSecret) CAKey() string {
 		func(e snapshot.Entry) bool { return e.Key == corev1.ServiceAccountRootCAKey },
 		func(e snapshot.Entry) bool { return caFile.MatchString(e.Key) },
 	} {
-		if ca := s.Find(func(e snapshot.Entry) bool { return e.Key != s.CertKey && e.Key != corev1.TLSCertKey && match(e) }); ca != nil {
+		if ca := lists.Find(s.Entries, func(e snapshot.Entry) bool { return e.Key != s.CertKey && e.Key != corev1.TLSCertKey && match(e) }); ca != nil {
 			return ca.Key
 		}
 	}
@@ -130,7 +130,7 @@ func (f *Facts) Proven(key string) bool {
 	entry := cmp.Or(s.Entry(key), &snapshot.Entry{Empty: true})
 	asked := pairFile.MatchString(key) || s.Mount != nil && (key == s.Mount.CertKey || key == s.Mount.KeyKey)
 	isCA := func(cert *x509.Certificate) bool {
-		return s.signedBy(cert) || slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.CABundle.Certs.Contains(cert) })
+		return s.signedBy(cert) || slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return slices.ContainsFunc(h.CABundle.Certs, cert.Equal) })
 	}
 	switch {
 	case key == s.CertKey && len(entry.Certs) > 0:
@@ -140,17 +140,17 @@ func (f *Facts) Proven(key string) bool {
 		return (entry.Empty || asked) && (s.Certainty == Proven || complaint != nil || f.SelfManager() != nil)
 	case key == s.KeyKey:
 		own := s.Entry(s.CertKey)
-		return f.Proven(s.CertKey) && (entry.Empty || own != nil && slices.ContainsFunc(own.Certs, entry.Unlocks) ||
-			asked && !slices.ContainsFunc(s.Certificates(), entry.Unlocks))
+		return f.Proven(s.CertKey) && (entry.Empty || own != nil && Unlocks(*entry, own.Certs...) ||
+			asked && !Unlocks(*entry, CertificatesIn(s.Secret)...))
 	case len(entry.Certs) > 0:
 		// A CA beside its own key is there to sign with, which only its provider does.
-		signs := s.Find(func(e snapshot.Entry) bool { return e.Key != s.KeyKey && slices.ContainsFunc(entry.Certs, e.Unlocks) }) != nil
+		signs := lists.Find(s.Entries, func(e snapshot.Entry) bool { return e.Key != s.KeyKey && Unlocks(e, entry.Certs...) }) != nil
 		return key == s.CAKey() && (!signs || f.SelfManager() != nil) && slices.ContainsFunc(entry.Certs, isCA)
 	case entry.Empty:
 		return s.Absent && caFile.MatchString(key) || key == s.CAKey() && (s.Entry(key) != nil || s.Mount != nil && slices.Contains(s.Mount.Keys, key))
 	}
 	// A CA's private key is its provider's to replace, and never ours.
-	return f.SelfManager() != nil && slices.ContainsFunc(lists.Filter(s.Certificates(), isCA), entry.Unlocks)
+	return f.SelfManager() != nil && Unlocks(*entry, lists.Filter(CertificatesIn(s.Secret), isCA)...)
 }
 
 // ProviderKeys are those that cert-manager, OpenShift and OLM write.

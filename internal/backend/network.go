@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // CutOff reports whether the API server's packets do not get to the backend.
@@ -17,19 +18,19 @@ func (f *Facts) CutOff() bool {
 	case f.Route() == snapshot.Unrouted, f.CallError.Symptom == symptom.NoRoute:
 		return true
 	case f.Route() == snapshot.Silent:
-		return f.Served != nil || f.CallError.Has(symptom.NeverConnected)
+		return f.Served != nil || slices.Contains(f.CallError.Clues, symptom.NeverConnected)
 	}
-	return f.CallError.Symptom == symptom.Timeout && (f.CallError.Has(symptom.NeverConnected) || f.External() && f.Route() == "")
+	return f.CallError.Symptom == symptom.Timeout && (slices.Contains(f.CallError.Clues, symptom.NeverConnected) || f.External() && f.Route() == "")
 }
 
 // Sidecar names a container that was injected into the backend's pod and can take
 // over its traffic, or is "".
 func (f *Facts) Sidecar() string {
 	for _, pod := range f.Endpoints {
-		w := f.Namespace.WorkloadOf(pod)
+		w := WorkloadOf(f.Namespace, pod)
 		for _, container := range pod.Spec.Containers {
 			if w != nil && !slices.ContainsFunc(w.Template.Containers, func(c snapshot.Container) bool { return c.Name == container.Name }) &&
-				(pod.Spec.NetAdmin || len(container.AllPorts()) > 0) {
+				(pod.Spec.NetAdmin || len(podspec.ContainerPorts(&container)) > 0) {
 				return container.Name
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // KubeletPort is where the kubelet listens on every node's address.
@@ -17,14 +18,14 @@ var SidePort = regexp.MustCompile(`(?i)metric|prom|health|probe|read(y|iness)|li
 
 // Serves reports whether a pod may answer on a port of a Service that selects it.
 func (f *Facts) Serves(pod *snapshot.Pod, port corev1.ServicePort) bool {
-	target := pod.Spec.Target(port.TargetPort)
+	target := podspec.Target(&pod.Spec, port.TargetPort)
 	if target == 0 || pod.NodeAddress && target == KubeletPort {
 		return false
 	}
-	if handshake := pod.Handshake(target, f.Host); handshake != nil && port.Protocol == corev1.ProtocolTCP {
+	if handshake := HandshakeAt(pod, target, f.Host); handshake != nil && port.Protocol == corev1.ProtocolTCP {
 		return handshake.Outcome != snapshot.Closed
 	}
-	return pod.Spec.Has(port.TargetPort) || slices.ContainsFunc(pod.Spec.Containers, func(c snapshot.Container) bool {
+	return podspec.HasPort(&pod.Spec, port.TargetPort) || slices.ContainsFunc(pod.Spec.Containers, func(c snapshot.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == target })
 	})
 }
@@ -32,6 +33,6 @@ func (f *Facts) Serves(pod *snapshot.Pod, port corev1.ServicePort) bool {
 // Misrouted reports whether a port of a Service leads to a pod's health or metrics
 // port, though it is not named for that.
 func (f *Facts) Misrouted(pod *snapshot.Pod, port corev1.ServicePort) bool {
-	target := pod.Spec.Target(port.TargetPort)
-	return !SidePort.MatchString(port.Name) && slices.ContainsFunc(pod.Spec.PortNames(target), SidePort.MatchString)
+	target := podspec.Target(&pod.Spec, port.TargetPort)
+	return !SidePort.MatchString(port.Name) && slices.ContainsFunc(podspec.PortNames(&pod.Spec, target), SidePort.MatchString)
 }

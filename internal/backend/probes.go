@@ -1,8 +1,10 @@
 package backend
 
 import (
+	"cmp"
 	"crypto/x509"
 	"slices"
+	"time"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -12,7 +14,7 @@ import (
 // CallPassed reports whether the API server has just called the backend with success.
 // A read of a custom resource may not have needed its converter.
 func (f *Facts) CallPassed() bool {
-	return f.FailedCall == nil && slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.CRD == nil && h.Probes.Call.Passed() })
+	return f.FailedCall == nil && slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.CRD == nil && CallPassed(h.Probes.Call) })
 }
 
 // OnlyErrorSays reports whether the API server's error is all the evidence that there is
@@ -38,7 +40,7 @@ func (f *Facts) ReviewedWith(outcomes ...snapshot.Outcome) []*snapshot.Hook {
 
 // FailingWith lists the hooks whose call by the API server had the symptom.
 func (f *Facts) FailingWith(seen symptom.ID) []*snapshot.Hook {
-	return lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Call.Failed() && h.Probes.Call.Symptom == seen })
+	return lists.Filter(f.Hooks, func(h *snapshot.Hook) bool { return CallFailed(h.Probes.Call) && h.Probes.Call.Symptom == seen })
 }
 
 // Route is how the API server's own connection to the backend ended, or "".
@@ -92,4 +94,30 @@ func (f *Facts) Accepts(a Answer) bool { return len(a.Chain) > 0 && f.Verifies(a
 // workload in the manifests, or it has answered us or the API server.
 func (f *Facts) Checked() bool {
 	return len(f.Pods)+len(f.Workloads)+len(f.Answers) > 0 || slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Call != nil })
+}
+
+// HandshakeAt returns the handshake with a pod's port, for the server name if there is
+// one for it, or nil.
+func HandshakeAt(pod *snapshot.Pod, port int32, serverName string) *snapshot.Handshake {
+	return cmp.Or(
+		lists.Find(pod.Handshakes, func(h snapshot.Handshake) bool { return h.Port == port && h.ServerName == serverName }),
+		lists.Find(pod.Handshakes, func(h snapshot.Handshake) bool { return h.Port == port }),
+	)
+}
+
+// CallFailed reports whether a call was made and the hook failed it.
+func CallFailed(c *snapshot.Call) bool { return c != nil && c.Symptom != "" }
+
+// CallPassed reports whether a call was made and the hook did not fail it.
+func CallPassed(c *snapshot.Call) bool { return c != nil && c.Symptom == "" }
+
+// ReplyFailed reports whether a request was made and went wrong.
+func ReplyFailed(r *snapshot.Reply) bool { return r != nil && r.Outcome != snapshot.OK }
+
+// slowAnswer is long enough that a few such hooks exhaust a client's patience.
+const slowAnswer = 3 * time.Second
+
+// SlowReply reports whether an answer took long, or over half of the hook's timeout.
+func SlowReply(r *snapshot.Reply, hook *snapshot.Hook) bool {
+	return r != nil && r.Took > min(TimeoutOf(hook)/2, slowAnswer)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // ProviderKind is a convention by which a certificate is provided.
@@ -79,7 +80,7 @@ func (f *Facts) OpenShiftSecret() string {
 	if f.Service == nil {
 		return ""
 	}
-	return f.Service.OpenShiftSecret()
+	return OpenShiftSecretOf(f.Service)
 }
 
 // Certificate is the cert-manager Certificate that fills the serving Secret, or nil.
@@ -87,7 +88,7 @@ func (f *Facts) Certificate() *snapshot.Certificate {
 	if f.Secret == nil {
 		return nil
 	}
-	return f.Namespace.CertificateFor(f.Secret.Name)
+	return CertificateFor(f.Namespace, f.Secret.Name)
 }
 
 // IssuesForHost reports whether a cert-manager Certificate is for the backend's name.
@@ -106,7 +107,7 @@ func (f *Facts) Mounters() []*snapshot.Workload {
 		if f.Secret == nil || f.Secret.Mount == nil {
 			return true
 		}
-		mount := w.Template.Mount(f.Secret.Name)
+		mount := podspec.MountOf(&w.Template, f.Secret.Name)
 		return mount != nil && (w == f.Workloads[0] || len(mount.Keys) == 0 || slices.Contains(mount.Keys, f.Secret.CertKey))
 	})
 }
@@ -119,7 +120,7 @@ func (f *Facts) SelfManager() *snapshot.Workload {
 		return nil
 	}
 	if owner := f.Secret.Owner; owner != nil {
-		return f.Namespace.Workload(owner.Kind, owner.Name)
+		return lists.LookUp(f.Namespace.Workloads, owner.Kind+"/"+owner.Name)
 	}
 	injected := slices.ContainsFunc(f.Hooks, Injected)
 	waiting := !slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
@@ -132,7 +133,7 @@ func (f *Facts) SelfManager() *snapshot.Workload {
 	var manager *snapshot.Workload
 	for _, w := range f.Namespace.Workloads {
 		names := slices.Contains(w.Template.Mentions, f.Secret.Name)
-		concerned := slices.Contains(sharers, w) || w.Template.Uses(f.Secret.Name) && (w.Rights != nil || names)
+		concerned := slices.Contains(sharers, w) || podspec.UsesSecret(&w.Template, f.Secret.Name) && (w.Rights != nil || names)
 		able := w.Rights != nil && w.Rights.Secrets && w.Rights.Registrations || w.Rights == nil && unaided
 		switch {
 		case w.Kind == "Job" || !concerned || !able:
@@ -194,7 +195,7 @@ func (f *Facts) StrayCertificate() *snapshot.Certificate {
 	strays := lists.Filter(f.Namespace.Certificates, func(c *snapshot.Certificate) bool {
 		return (f.Secret.Absent || f.Snapshot.InFiles && len(f.Secret.Entries) == 0) && f.IssuesForHost(c) &&
 			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return Injects(c, h) }) &&
-			!slices.ContainsFunc(f.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Template.Uses(c.Secret) })
+			!slices.ContainsFunc(f.Namespace.Workloads, func(w *snapshot.Workload) bool { return podspec.UsesSecret(&w.Template, c.Secret) })
 	})
 	if len(strays) != 1 {
 		return nil
@@ -205,4 +206,17 @@ func (f *Facts) StrayCertificate() *snapshot.Certificate {
 // Injects reports whether a hook asks for the CA of a Certificate.
 func Injects(c *snapshot.Certificate, hook *snapshot.Hook) bool {
 	return c != nil && hook.Meta.Annotations[snapshot.InjectFromCertificate] == c.Namespace+"/"+c.Name
+}
+
+// CertificateFor returns the cert-manager Certificate that fills a Secret, or nil.
+func CertificateFor(n *snapshot.Namespace, secret string) *snapshot.Certificate {
+	if i := slices.IndexFunc(n.Certificates, func(c *snapshot.Certificate) bool { return c.Secret == secret }); i >= 0 {
+		return n.Certificates[i]
+	}
+	return nil
+}
+
+// OpenShiftSecretOf is the Secret that a Service asks OpenShift for, or "".
+func OpenShiftSecretOf(s *snapshot.Service) string {
+	return cmp.Or(s.Annotations[snapshot.OpenShiftSecret], s.Annotations[snapshot.OpenShiftSecretAlpha])
 }

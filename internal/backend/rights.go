@@ -72,7 +72,7 @@ func RightsOf(grants []snapshot.Grant, namespace string) *snapshot.Rights {
 	return &snapshot.Rights{
 		Secrets: allows(grants, writing, Secrets, namespace, "") > Forbidden,
 		Registrations: slices.ContainsFunc(snapshot.HookKinds, func(kind snapshot.HookKind) bool {
-			return allows(grants, writing, kind.Resource(), "", "") > Forbidden
+			return allows(grants, writing, ResourceOf(kind), "", "") > Forbidden
 		}),
 	}
 }

@@ -35,19 +35,19 @@ func (b *Backend) LostCall(now time.Time) bool {
 // proxy, which bypasses the Service's address, has no complaint.
 func (b *Backend) reachable() bool {
 	endpoints := b.Endpoints()
-	return len(endpoints) > 0 && !b.Hooks[0].Probes.Route.Failed() &&
+	return len(endpoints) > 0 && !ReplyFailed(b.Hooks[0].Probes.Route) &&
 		!slices.ContainsFunc(endpoints, func(p *snapshot.Pod) bool { return b.Answer(p) == nil || b.Answer(p).Outcome != snapshot.OK })
 }
 
 func foundNobody(h *snapshot.Hook) bool {
 	call := h.Probes.Call
-	return call.Failed() && (call.Symptom == symptom.ConnectionRefused || call.Symptom == symptom.NoEndpoints ||
+	return CallFailed(call) && (call.Symptom == symptom.ConnectionRefused || call.Symptom == symptom.NoEndpoints ||
 		h.API != nil && call.Symptom == symptom.DiscoveryFailed && h.API.Unavailable != "" && !strings.Contains(h.API.Unavailable, "x509"))
 }
 
 // heardNothing reports whether a call got no answer, though our review did in time.
 func heardNothing(h *snapshot.Hook) bool {
 	call := h.Probes.Call
-	return call.Failed() && !h.Probes.Review.Slow(h) &&
+	return CallFailed(call) && !SlowReply(h.Probes.Review, h) &&
 		slices.Contains([]symptom.ID{symptom.Timeout, symptom.NoRoute, symptom.ConnectionRefused, symptom.ConnectionClosed}, call.Symptom)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // ServingSecret is the Secret from which a backend takes its certificate.
@@ -29,7 +31,7 @@ type ServingSecret struct {
 
 // Holds reports whether the Secret has the leaf of a chain, under any key.
 func (s *ServingSecret) Holds(chain snapshot.Certificates) bool {
-	return len(chain) > 0 && s.Certificates().Contains(chain[0])
+	return len(chain) > 0 && slices.ContainsFunc(CertificatesIn(s.Secret), chain[0].Equal)
 }
 
 func (s *ServingSecret) holdsUnder(key string, chain snapshot.Certificates) bool {
@@ -62,7 +64,7 @@ func (f *Facts) findSecret() *ServingSecret {
 	var best *ServingSecret
 	var bestScore [4]int
 	for _, secret := range f.Namespace.Secrets {
-		mount := spec.Mount(secret.Name)
+		mount := podspec.MountOf(spec, secret.Name)
 		if mount == nil && secret.Absent && f.Snapshot.InFiles {
 			continue
 		}
@@ -89,7 +91,7 @@ func (f *Facts) findSecret() *ServingSecret {
 }
 
 func (f *Facts) evidenceFor(s *ServingSecret, spec *snapshot.PodSpec) int {
-	forUs := s.Find(func(e snapshot.Entry) bool { return len(e.Certs) > 0 && f.ForHost(e.Certs[0]) }) != nil
+	forUs := lists.Find(s.Entries, func(e snapshot.Entry) bool { return len(e.Certs) > 0 && f.ForHost(e.Certs[0]) }) != nil
 	_, complaint := f.Notice(symptom.SecretNotFound)
 	if s.Mount != nil {
 		switch {
@@ -118,7 +120,7 @@ func (f *Facts) evidenceFor(s *ServingSecret, spec *snapshot.PodSpec) int {
 	case forUs && (f.Served == nil || !f.Working):
 		// Beside a certificate that works, this may be a leftover or a neighbour's wildcard.
 		return byUnmountedCert
-	case f.Served == nil && s.Chain == nil && !s.Absent && f.namedForUs(s.Name, spec) && len(s.Certificates()) == 0 && !f.hasOtherUse(s):
+	case f.Served == nil && s.Chain == nil && !s.Absent && f.namedForUs(s.Name, spec) && len(CertificatesIn(s.Secret)) == 0 && !f.hasOtherUse(s):
 		return byUnmountedName
 	}
 	return byNothing
@@ -135,11 +137,11 @@ func (f *Facts) hasOtherUse(s *ServingSecret) bool {
 		return f.Served != nil
 	case s.Absent:
 		return f.Served != nil && s.Mount.Optional
-	case s.Mount != nil && s.Mount.KeyKey != "", s.Find(func(e snapshot.Entry) bool { return !e.Empty }) == nil:
+	case s.Mount != nil && s.Mount.KeyKey != "", lists.Find(s.Entries, func(e snapshot.Entry) bool { return !e.Empty }) == nil:
 		return false
 	}
 	// A password or a CA to trust is not even half of a key pair.
-	return s.Find(func(e snapshot.Entry) bool {
+	return lists.Find(s.Entries, func(e snapshot.Entry) bool {
 		return e.Key == s.KeyKey || e.PublicKey != "" || e.Key == corev1.TLSCertKey && (len(e.Certs) == 0 || !e.Certs[0].IsCA)
 	}) == nil
 }
@@ -173,7 +175,7 @@ func (f *Facts) OpenSecret(secret *snapshot.Secret, mount *snapshot.Mount) *Serv
 	}
 	absent := slices.IndexFunc(wanted, func(key string) bool { return s.Entry(key) == nil })
 	s.Split = cert != nil && len(cert.Certs) > 0 && f.leavesOut(s, s.KeyKey) &&
-		(s.Holds(f.Served) || f.mountsEntry(func(e snapshot.Entry) bool { return e.Unlocks(cert.Certs[0]) }))
+		(s.Holds(f.Served) || f.mountsEntry(func(e snapshot.Entry) bool { return Unlocks(e, cert.Certs[0]) }))
 	switch {
 	case s.Split:
 		s.Chain = cert.Certs
@@ -189,7 +191,7 @@ func (f *Facts) OpenSecret(secret *snapshot.Secret, mount *snapshot.Mount) *Serv
 		s.Flaw = s.CertKey + " is not a certificate in PEM"
 	case key.PublicKey == "":
 		s.Flaw = s.KeyKey + " is not a private key in PEM"
-	case !key.Unlocks(cert.Certs[0]):
+	case !Unlocks(*key, cert.Certs[0]):
 		s.Flaw = fmt.Sprintf("%s is not the key of %s", s.KeyKey, s.CertKey)
 	default:
 		s.Chain = cert.Certs
@@ -209,15 +211,15 @@ func (f *Facts) leavesOut(s *ServingSecret, key string) bool {
 // lendsKey reports whether a Secret has just the private key of a certificate that
 // is kept elsewhere, as in a ConfigMap.
 func (f *Facts) lendsKey(s *ServingSecret) bool {
-	key := s.Find(func(e snapshot.Entry) bool { return e.PublicKey != "" })
+	key := lists.Find(s.Entries, func(e snapshot.Entry) bool { return e.PublicKey != "" })
 	return key != nil && f.leavesOut(s, s.CertKey) &&
-		(len(f.Endpoints) > 0 || f.mountsEntry(func(e snapshot.Entry) bool { return slices.ContainsFunc(e.Certs, key.Unlocks) }))
+		(len(f.Endpoints) > 0 || f.mountsEntry(func(e snapshot.Entry) bool { return Unlocks(*key, e.Certs...) }))
 }
 
 // mountsEntry reports whether any Secret that the backend mounts has such a value.
 func (f *Facts) mountsEntry(match func(snapshot.Entry) bool) bool {
 	return slices.ContainsFunc(f.Spec().Mounts, func(m snapshot.Mount) bool {
 		secret := f.Namespace.Secret(m.Secret)
-		return secret != nil && secret.Find(match) != nil
+		return secret != nil && lists.Find(secret.Entries, match) != nil
 	})
 }

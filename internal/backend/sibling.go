@@ -6,15 +6,16 @@ import (
 	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // Sibling returns the workload behind another Service that a certificate is for.
 func (f *Facts) Sibling(cert *x509.Certificate) *snapshot.Workload {
 	for _, service := range f.Namespace.Services {
-		if service == f.Service || cert.VerifyHostname(service.Ref(0).Host()) != nil {
+		if service == f.Service || cert.VerifyHostname(RefTo(service, 0).Host()) != nil {
 			continue
 		}
-		for _, w := range f.Namespace.Behind(service) {
+		for _, w := range WorkloadsBehind(f.Namespace, service) {
 			if !slices.Contains(f.Workloads, w) {
 				return w
 			}
@@ -27,7 +28,7 @@ func (f *Facts) Sibling(cert *x509.Certificate) *snapshot.Workload {
 // any name. Where sidecars are shared too, it is the one with the webhook's port.
 func (f *Facts) SharedImage(sibling *snapshot.Workload) (*snapshot.Workload, *snapshot.Container) {
 	imageIDs := func(w *snapshot.Workload, container string) (ids []string) {
-		for _, pod := range f.Namespace.PodsOf(w) {
+		for _, pod := range PodsOf(f.Namespace, w) {
 			for _, status := range pod.Statuses {
 				if status.ImageID != "" && (container == "" || status.Name == container) {
 					ids = append(ids, status.ImageID[strings.LastIndex(status.ImageID, "@")+1:])
@@ -40,10 +41,10 @@ func (f *Facts) SharedImage(sibling *snapshot.Workload) (*snapshot.Workload, *sn
 	for _, w := range f.Workloads {
 		containers := w.Template.Containers
 		serving := max(0, slices.IndexFunc(containers, func(c snapshot.Container) bool {
-			return slices.Contains(c.AllPorts(), w.Template.Target(target))
+			return slices.Contains(podspec.ContainerPorts(&c), podspec.Target(&w.Template, target))
 		}))
 		container := &containers[serving]
-		if sibling.Template.Runs(container.Image) ||
+		if podspec.Runs(&sibling.Template, container.Image) ||
 			slices.ContainsFunc(imageIDs(w, container.Name), func(id string) bool { return slices.Contains(imageIDs(sibling, ""), id) }) {
 			return w, container
 		}

@@ -59,7 +59,7 @@ func WritesFor(w *snapshot.Workload) []Write {
 	if w.Kind != "Deployment" {
 		writes = append(writes, Write{"apps", "controllerrevisions", admissionv1.Create, controller("{kind}-controller"), ownPod})
 	}
-	if !w.Rollout.Surges() {
+	if !Surges(w.Rollout) {
 		writes = append(writes, Write{"", "pods", admissionv1.Delete,
 			"(" + controller("{kind}-controller") + " || " + kubelet + ")", `request.operation == "DELETE" && ` + ownPod})
 	}
@@ -69,14 +69,14 @@ func WritesFor(w *snapshot.Workload) []Write {
 // Asks reports whether a fail-closed hook is asked about a request in the backend's
 // namespace, or in none, its object selector and match conditions aside.
 func (f *Facts) Asks(hook *snapshot.Hook, request snapshot.Request, operation admissionv1.OperationType) bool {
-	if hook.FailOpen() || !hook.Admits(request, operation) {
+	if FailsOpen(hook) || !Admits(hook, request, operation) {
 		return false
 	}
 	namespaceLabels := f.Namespace.Labels
 	if namespaceLabels == nil {
 		namespaceLabels = map[string]string{corev1.LabelMetadataName: request.Namespace}
 	}
-	return request.Namespace == "" || snapshot.Matches(hook.Admission.NamespaceSelector, namespaceLabels)
+	return request.Namespace == "" || Matches(hook.Admission.NamespaceSelector, namespaceLabels)
 }
 
 // Covers reports whether a fail-closed hook is asked about a write for a
@@ -87,7 +87,7 @@ func (f *Facts) Covers(hook *snapshot.Hook, wr Write, w *snapshot.Workload) bool
 		objectLabels = nil
 	}
 	request := snapshot.Request{Group: wr.Group, Version: "v1", Resource: wr.Resource, Namespace: w.Namespace}
-	return f.Asks(hook, request, wr.Operation) && snapshot.Matches(hook.Admission.ObjectSelector, objectLabels)
+	return f.Asks(hook, request, wr.Operation) && Matches(hook.Admission.ObjectSelector, objectLabels)
 }
 
 // MayBlock reports whether any hook that the backend serves covers a write.
@@ -131,7 +131,7 @@ func (f *Facts) Refuser(w *snapshot.Workload) *snapshot.Hook {
 // StuckSuccessor returns a pod that a rollout waits for in vain, beside older ones that
 // still get the traffic, and says why. It is nil where a repair of the certificate may help.
 func (f *Facts) StuckSuccessor(w *snapshot.Workload) (*snapshot.Pod, string) {
-	for _, pod := range f.Namespace.PodsOf(w) {
+	for _, pod := range PodsOf(f.Namespace, w) {
 		i := slices.IndexFunc(pod.Statuses, func(s snapshot.ContainerStatus) bool { return strings.Contains(s.Reason, "Image") })
 		switch {
 		case !w.Staged || len(f.Endpoints) == 0:

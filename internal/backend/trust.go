@@ -18,19 +18,21 @@ func (f *Facts) ForHost(cert *x509.Certificate) bool { return cert.VerifyHostnam
 func (f *Facts) Verifies(chain snapshot.Certificates) bool {
 	fit := f.ForHost(chain[0]) && Current(chain[0], f.Snapshot.Taken)
 	return !slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
-		return h.Verified() && (!fit || !f.Trusts(h, chain))
+		return VerifiesTLS(h) && (!fit || !f.Trusts(h, chain))
 	})
 }
 
 // Trusts reports whether a hook's caBundle verifies a chain, names aside.
 func (f *Facts) Trusts(hook *snapshot.Hook, chain snapshot.Certificates) bool {
 	switch {
-	case !hook.Verified():
+	case !VerifiesTLS(hook):
 		return true
-	case hook.CABundle.Empty():
+	case EmptyBundle(hook.CABundle):
 		// The API server's system roots decide, and ours may differ from them.
-		return hook.Probes.Direct != nil && hook.Probes.Direct.Public && !hook.Probes.Call.Failed() ||
-			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool { return h.CRD == nil && h.CABundle.Empty() && h.Probes.Call.Passed() })
+		return hook.Probes.Direct != nil && hook.Probes.Direct.Public && !CallFailed(hook.Probes.Call) ||
+			slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
+				return h.CRD == nil && EmptyBundle(h.CABundle) && CallPassed(h.Probes.Call)
+			})
 	default:
 		return Verify(chain, hook.CABundle.Certs, f.Snapshot.Taken) == nil
 	}
@@ -38,7 +40,7 @@ func (f *Facts) Trusts(hook *snapshot.Hook, chain snapshot.Certificates) bool {
 
 // Verify is the API server's check of a chain, but for the name.
 func Verify(chain, roots snapshot.Certificates, now time.Time) error {
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots.Pool(), Intermediates: chain[1:].Pool(), CurrentTime: now})
+	_, err := chain[0].Verify(x509.VerifyOptions{Roots: Pool(roots), Intermediates: Pool(chain[1:]), CurrentTime: now})
 	return err
 }
 
@@ -52,8 +54,10 @@ func Current(cert *x509.Certificate, now time.Time) bool {
 // is wrong from one that is right and unusable.
 func SignaturePath(leaf *x509.Certificate, links, roots snapshot.Certificates) snapshot.Certificates {
 	path, issuers := snapshot.Certificates{leaf}, slices.Concat(roots, links)
-	for last := leaf; !roots.Contains(last); path = append(path, last) {
-		i := slices.IndexFunc(issuers, func(issuer *x509.Certificate) bool { return !path.Contains(issuer) && Signed(issuer, last) })
+	for last := leaf; !slices.ContainsFunc(roots, last.Equal); path = append(path, last) {
+		i := slices.IndexFunc(issuers, func(issuer *x509.Certificate) bool {
+			return !slices.ContainsFunc(path, issuer.Equal) && Signed(issuer, last)
+		})
 		if i < 0 {
 			return nil
 		}
@@ -81,7 +85,7 @@ func (f *Facts) OutsideNames(cert *x509.Certificate) []string {
 // Service of the namespace.
 func (f *Facts) ForAnotherService(certs snapshot.Certificates) bool {
 	return slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool {
-		return s != f.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(s.Ref(0).Host()) == nil })
+		return s != f.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(RefTo(s, 0).Host()) == nil })
 	})
 }
 
@@ -97,7 +101,7 @@ func (f *Facts) StoredIssuer() *x509.Certificate {
 	}
 	var certs snapshot.Certificates
 	if f.Secret != nil {
-		certs = f.Secret.Certificates()
+		certs = CertificatesIn(f.Secret.Secret)
 	}
 	certs = append(certs, f.SecretCertificates()...)
 	// A root outlives the certificates under it, and a leaf is pinned only if it is its own.
@@ -115,7 +119,7 @@ func (f *Facts) StoredIssuer() *x509.Certificate {
 func (f *Facts) SecretCertificates() snapshot.Certificates {
 	var certs snapshot.Certificates
 	for _, secret := range f.Namespace.Secrets {
-		certs = append(certs, secret.Certificates()...)
+		certs = append(certs, CertificatesIn(secret)...)
 	}
 	return certs
 }
@@ -126,4 +130,13 @@ func (f *Facts) StoredCA() snapshot.Certificates {
 		return nil
 	}
 	return f.Secret.Entry(f.Secret.CAKey()).Certs
+}
+
+// Pool returns certificates as roots or intermediates for a verification.
+func Pool(certs snapshot.Certificates) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	return pool
 }

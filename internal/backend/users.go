@@ -14,6 +14,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // OwnWorkloads lists those behind the Service that serve the hooks, and not only
@@ -21,7 +22,7 @@ import (
 func (f *Facts) OwnWorkloads() []*snapshot.Workload {
 	target, _ := f.TargetPort()
 	return lists.Filter(f.Workloads, func(w *snapshot.Workload) bool {
-		return w == f.Workloads[0] || w.Template.Has(target) || slices.ContainsFunc(f.Namespace.PodsOf(w), func(pod *snapshot.Pod) bool {
+		return w == f.Workloads[0] || podspec.HasPort(&w.Template, target) || slices.ContainsFunc(PodsOf(f.Namespace, w), func(pod *snapshot.Pod) bool {
 			return f.Answer(pod) != nil && len(f.Answer(pod).Chain) > 0
 		})
 	})
@@ -35,7 +36,7 @@ func (f *Facts) SecretUsers(keys ...string) []*snapshot.Use {
 		own.Insert(w.String())
 	}
 	for _, pod := range f.Pods {
-		if f.Namespace.WorkloadOf(pod) == nil && f.Target(pod) != 0 {
+		if WorkloadOf(f.Namespace, pod) == nil && f.Target(pod) != 0 {
 			own.Insert("Pod "+pod.Name, strings.Replace(pod.Workload, "/", " ", 1))
 		}
 	}
@@ -58,7 +59,7 @@ func (f *Facts) PortUsers(service *snapshot.Service, port corev1.ServicePort) []
 
 // Budget returns the tightest disruption budget over a pod, or nil.
 func (f *Facts) Budget(pod *snapshot.Pod) *snapshot.Budget {
-	budgets := lists.Filter(f.Namespace.Budgets, func(b *snapshot.Budget) bool { return b.Selector != nil && snapshot.Matches(b.Selector, pod.Labels) })
+	budgets := lists.Filter(f.Namespace.Budgets, func(b *snapshot.Budget) bool { return b.Selector != nil && Matches(b.Selector, pod.Labels) })
 	if len(budgets) == 0 {
 		return nil
 	}
@@ -87,43 +88,6 @@ func (f *Facts) GoodPods() []*snapshot.Pod {
 		return nil
 	}
 	return good
-}
-
-// Installing returns the Helm release of the backend that is in the middle of an
-// operation, as NAMESPACE/NAME, or "".
-func (f *Facts) Installing() string {
-	var objects []snapshot.Meta
-	if f.Service != nil {
-		objects = append(objects, f.Service.Meta)
-	}
-	for _, hook := range f.Hooks {
-		objects = append(objects, hook.Meta)
-	}
-	for _, object := range objects {
-		if release := object.HelmRelease(); f.Snapshot.Installs[release] != "" {
-			return release
-		}
-	}
-	return ""
-}
-
-// SameRelease reports whether a Service is shown to have been installed with every
-// one of the hooks.
-func (f *Facts) SameRelease(service *snapshot.Service) bool {
-	application := func(m snapshot.Meta) string {
-		name, _, _ := strings.Cut(m.Annotations[snapshot.ArgoTracking], ":")
-		return name
-	}
-	return !slices.ContainsFunc(f.Hooks, func(h *snapshot.Hook) bool {
-		// The surest mark that both have decides.
-		for _, mark := range []func(snapshot.Meta) string{snapshot.Meta.HelmRelease, application, snapshot.Meta.Release} {
-			if ours, theirs := mark(h.Meta), mark(service.Meta); ours != "" && theirs != "" {
-				return ours != theirs
-			}
-		}
-		// Or the registration itself sends its other hooks there.
-		return !slices.ContainsFunc(f.HooksOf(service), func(other *snapshot.Hook) bool { return other.Kind == h.Kind && other.Object == h.Object })
-	})
 }
 
 // Clients names those, beside hooks, who can verify the served certificate today.
@@ -169,7 +133,7 @@ func terminatesTLS(use *snapshot.Use) bool {
 // presents a certificate there.
 func (f *Facts) presents(leaf *x509.Certificate, service *snapshot.Service, port corev1.ServicePort) bool {
 	return slices.ContainsFunc(f.Endpoints, func(pod *snapshot.Pod) bool {
-		handshake := pod.Handshake(pod.Spec.Target(port.TargetPort), f.Host)
-		return service.Selects(pod.Labels) && handshake != nil && handshake.Chain.Contains(leaf)
+		handshake := HandshakeAt(pod, podspec.Target(&pod.Spec, port.TargetPort), f.Host)
+		return Selects(service, pod.Labels) && handshake != nil && slices.ContainsFunc(handshake.Chain, leaf.Equal)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // In a cluster, field managers show who has written an object. Of manifests, only a
@@ -93,7 +94,7 @@ func (f *Facts) Registers(w *snapshot.Workload, hook *snapshot.Hook) Certainty {
 	if s := f.Secret; w.Rights == nil && s != nil && s.Mount == nil && !s.Absent && len(s.Entries) == 0 && slices.Contains(f.Workloads, w) {
 		return Proven
 	}
-	return f.uses(w, allows(w.Grants, Changing, hook.Kind.Resource(), "", hook.Object))
+	return f.uses(w, allows(w.Grants, Changing, ResourceOf(hook.Kind), "", hook.Object))
 }
 
 // SelfRegistered is how sure it is that any workload will.
@@ -146,7 +147,7 @@ func (f *Facts) fills(w *snapshot.Workload) Certainty {
 
 // waitsForSecret reports whether a workload cannot start until the serving Secret is provided.
 func (f *Facts) waitsForSecret(w *snapshot.Workload) bool {
-	s, mount := f.Secret, w.Template.Mount(f.Secret.Name)
+	s, mount := f.Secret, podspec.MountOf(&w.Template, f.Secret.Name)
 	return w.Namespace == s.Namespace && mount != nil && !mount.Optional &&
 		(s.Absent || slices.ContainsFunc(mount.Keys, func(key string) bool { return s.Entry(key) == nil }))
 }

@@ -17,6 +17,14 @@ func Filter[T any](items []T, match func(T) bool) []T {
 	return kept
 }
 
+// Find returns the first item that matches, in place, or nil.
+func Find[T any](items []T, match func(T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
 // Map returns what f makes of each item.
 func Map[T, U any](items []T, f func(T) U) []U {
 	mapped := make([]U, len(items))
@@ -27,7 +35,7 @@ func Map[T, U any](items []T, f func(T) U) []U {
 }
 
 // Set returns the items in order, once each.
-func Set(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+func Set[T cmp.Ordered](items []T) []T { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
 // Distinct returns the items in their own order, once each.
 func Distinct[T comparable](items []T) []T {

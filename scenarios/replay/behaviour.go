@@ -14,7 +14,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 const httpWithoutCert = "--http-without-cert"
@@ -65,7 +67,7 @@ var outcomeOf = map[symptom.ID]snapshot.Outcome{
 // failure is what the first failed call to any of the hooks says, if there is one.
 func failure(hooks []*snapshot.Hook) symptom.Match {
 	for _, hook := range hooks {
-		if call := hook.Probes.Call; call.Failed() {
+		if call := hook.Probes.Call; backend.CallFailed(call) {
 			said, _ := symptom.Parse(call.Error)
 			said.Symptom = call.Symptom
 			return said
@@ -88,7 +90,7 @@ func (m *model) chooseSource(s *standIn, p *program, served snapshot.Certificate
 	}
 	best := 0
 	for _, candidate := range m.secretsOf(s.Namespace) {
-		mount := s.Template.Mount(candidate.Name)
+		mount := podspec.MountOf(&s.Template, candidate.Name)
 		own := candidate.holds(func(c *x509.Certificate) bool { return m.forItself(s, c) })
 		score := 0
 		switch holds := candidate.holds(leaf.Equal); {
@@ -193,13 +195,13 @@ func (m *model) chooseAnswers(p *program, hooks []*snapshot.Hook) {
 			continue
 		}
 		review, said := cmp.Or(hook.Probes.Review, &snapshot.Reply{}), failure([]*snapshot.Hook{hook}).Symptom
-		reached := hook.Probes.Route != nil && !hook.Probes.Route.Failed()
+		reached := hook.Probes.Route != nil && !backend.ReplyFailed(hook.Probes.Route)
 		quirk := ""
 		switch {
 		case review.Outcome == snapshot.Silent, said == symptom.Timeout && reached:
 			quirk = "--delay=1m"
 			m.hurry(hooks)
-		case review.Slow(hook):
+		case backend.SlowReply(review, hook):
 			quirk = "--delay=" + min(review.Took, maxDelay).String()
 		case review.Outcome == snapshot.Malformed, said == symptom.BadResponse:
 			quirk = "--bad-response=" + badResponse(review)
@@ -245,7 +247,7 @@ func (m *model) unserved(hook *snapshot.Hook) bool {
 		return false
 	}
 	review, call := hook.Probes.Review, hook.Probes.Call
-	return review != nil && review.Outcome == snapshot.NoSuchPath && !call.Passed() || call.Failed() && call.Symptom == symptom.PathNotFound
+	return review != nil && review.Outcome == snapshot.NoSuchPath && !backend.CallPassed(call) || backend.CallFailed(call) && call.Symptom == symptom.PathNotFound
 }
 
 // sparePath is a path that is served whatever else is, for a repair to point at.

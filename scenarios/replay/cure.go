@@ -113,7 +113,7 @@ func (st *staging) mend(ctx context.Context, _ *scenarios.Stage) error {
 		}
 	}
 	for _, s := range st.model.subjects {
-		if service := st.model.snap.Service(s.hook.Service.String()); service != nil && service.ClusterIP == corev1.ClusterIPNone {
+		if service := backend.FindService(st.model.snap, s.hook.Service.String()); service != nil && service.ClusterIP == corev1.ClusterIPNone {
 			object := st.model.serviceObject(service)
 			object.Spec.ClusterIP = ""
 			if err := errors.Join(st.Client.Delete(ctx, object.DeepCopy()), st.Client.Create(ctx, object)); err != nil {
@@ -121,7 +121,7 @@ func (st *staging) mend(ctx context.Context, _ *scenarios.Stage) error {
 			}
 		}
 		if crd := s.hook.CRD; crd != nil && !hasVersion(crd, s.storedIn) {
-			if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), crd.Storage())); err != nil {
+			if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), backend.StorageVersion(crd))); err != nil {
 				return err
 			}
 		}

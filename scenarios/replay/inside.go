@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
@@ -34,17 +35,17 @@ func (m *model) bringInside() {
 		}
 		if hook.Service == nil {
 			if outside[hook.URL] == nil {
-				port, _ := strconv.ParseUint(hook.Address().Port(), 10, 16)
+				port, _ := strconv.ParseUint(backend.URLOf(hook).Port(), 10, 16)
 				outside[hook.URL] = &snapshot.ServiceRef{Namespace: m.sandbox, Name: fmt.Sprintf("outside-%d", len(outside)+1), Port: cmp.Or(int32(port), 443)}
 			}
 			hook.Service = outside[hook.URL]
 		}
-		m.formerHosts[hook.Host()] = hook.Service.Host()
+		m.formerHosts[backend.HostOf(hook)] = hook.Service.Host()
 		m.gap("Service %s takes the place of %s", hook.Service, hook.URL)
 		hook.URL = ""
 
 		// The public CAs cannot sign a stand-in's certificate.
-		if direct := hook.Probes.Direct; direct != nil && len(direct.Chain) > 0 && hook.CABundle.Empty() && !hook.Probes.Call.Failed() && direct.Public {
+		if direct := hook.Probes.Direct; direct != nil && len(direct.Chain) > 0 && backend.EmptyBundle(hook.CABundle) && !backend.CallFailed(hook.Probes.Call) && direct.Public {
 			hook.CABundle.Certs = direct.Chain[len(direct.Chain)-1:]
 		}
 	}
@@ -76,7 +77,7 @@ func (m *model) backWithPods(hook *snapshot.Hook) {
 		service.Ports = []corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: ref.Port, TargetPort: intstr.FromInt32(server.DefaultPort)}}
 	}
 	if service.Absent || service.PodsKnown && len(service.Selector) > 0 || service.Endpoints != nil && *service.Endpoints == 0 ||
-		len(n.Selected(service)) > 0 {
+		len(backend.PodsBehind(n, service)) > 0 {
 		return
 	}
 	if ref.Namespace != m.sandbox {
@@ -87,7 +88,7 @@ func (m *model) backWithPods(hook *snapshot.Hook) {
 	}
 	container := snapshot.Container{Name: "webhook"}
 	port := int32(server.DefaultPort)
-	if i := service.PortIndex(ref.Port); i >= 0 {
+	if i := backend.PortIndex(service, ref.Port); i >= 0 {
 		target := service.Ports[i].TargetPort
 		port = cmp.Or(target.IntVal, port)
 		container.Ports = []corev1.ContainerPort{{Name: target.StrVal, ContainerPort: port, Protocol: corev1.ProtocolTCP}}
@@ -97,7 +98,7 @@ func (m *model) backWithPods(hook *snapshot.Hook) {
 		Spec:  snapshot.PodSpec{Containers: []snapshot.Container{container}},
 		Ready: true,
 	}
-	if behind := n.Behind(service); len(behind) > 0 {
+	if behind := backend.WorkloadsBehind(n, service); len(behind) > 0 {
 		pod.Workload, pod.Labels, pod.Spec = behind[0].Kind+"/"+behind[0].Name, behind[0].PodLabels, behind[0].Template
 	}
 	if direct := hook.Probes.Direct; direct != nil {
@@ -113,15 +114,15 @@ func adoptStrays(n *snapshot.Namespace) {
 	n.Workloads = lists.Filter(n.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
 	for _, pod := range n.Pods {
 		kind, name, _ := strings.Cut(pod.Workload, "/")
-		wanted := slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return s.Selects(pod.Labels) })
-		if pod.Leaving || !wanted || n.WorkloadOf(pod) != nil {
+		wanted := slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return backend.Selects(s, pod.Labels) })
+		if pod.Leaving || !wanted || backend.WorkloadOf(n, pod) != nil {
 			continue
 		}
 		if kind != "StatefulSet" && kind != "DaemonSet" {
 			kind = "Deployment"
 		}
 		name = cmp.Or(name, pod.Name)
-		if pod.Workload = kind + "/" + name; n.WorkloadOf(pod) != nil {
+		if pod.Workload = kind + "/" + name; backend.WorkloadOf(n, pod) != nil {
 			continue
 		}
 		labels := map[string]string{standInLabel: dnsLabel(name)}

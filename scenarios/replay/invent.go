@@ -11,6 +11,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // provide fills a source with a certificate that was never seen. It is sound,
@@ -18,7 +20,7 @@ import (
 func (m *model) provide(s *standIn, src *source, said symptom.Match) error {
 	hosts := []string{s.Name}
 	for _, service := range s.namespace.Services {
-		if service.Selects(s.PodLabels) {
+		if backend.Selects(service, s.PodLabels) {
 			hosts = append(hosts, pki.ServiceNames(service.Namespace, service.Name)...)
 		}
 	}
@@ -30,11 +32,11 @@ func (m *model) provide(s *standIn, src *source, said symptom.Match) error {
 	case said.Symptom == symptom.WrongName:
 		template = pki.Server(said.Names...)
 	case said.Symptom == symptom.CommonNameOnly:
-		template = pki.Server(s.hooks[0].Host())
+		template = pki.Server(backend.HostOf(s.hooks[0]))
 		template.DNSNames = nil
 	case said.Symptom == symptom.UnusableCert:
 		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
-	case said.Has(symptom.TooEarly):
+	case slices.Contains(said.Clues, symptom.TooEarly):
 		from = day
 	case said.Symptom == symptom.OutsideValidity:
 		from, to = -2*day, -day
@@ -121,7 +123,7 @@ func sameImage(s, sibling *standIn) bool {
 		}
 		return all
 	}
-	return sibling.Template.Runs(s.container.Image) ||
+	return podspec.Runs(&sibling.Template, s.container.Image) ||
 		slices.ContainsFunc(digests(s), func(digest string) bool { return slices.Contains(digests(sibling), digest) })
 }
 

@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // mint makes a double of each captured certificate. Every captured key has one new
@@ -33,14 +33,14 @@ func newMint(m *model, now time.Time) *mint {
 		model: m, shift: now.Sub(m.snap.Taken),
 		bySubject: map[string]snapshot.Certificates{}, keys: map[string]*ecdsa.PrivateKey{}, doubles: map[string]*x509.Certificate{},
 	}
-	certs := bundle.Certificates(m.snap)
+	certs := backend.AllCertificates(m.snap)
 	for _, secret := range m.secrets {
 		for _, value := range secret.values {
 			certs = append(certs, value.certs...)
 		}
 	}
 	for _, cert := range certs {
-		if peers := mint.bySubject[string(cert.RawSubject)]; !peers.Contains(cert) {
+		if peers := mint.bySubject[string(cert.RawSubject)]; !slices.ContainsFunc(peers, cert.Equal) {
 			mint.bySubject[string(cert.RawSubject)] = append(peers, cert)
 		}
 	}

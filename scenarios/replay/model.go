@@ -125,7 +125,7 @@ func (m *model) forget(b *backend.Backend) {
 	}
 	n := b.Namespace
 	stays := func(labels map[string]string) bool {
-		return !b.Service.Selects(labels) || len(m.hooksAt(n, labels)) > 0
+		return !backend.Selects(b.Service, labels) || len(m.hooksAt(n, labels)) > 0
 	}
 	n.Pods = lists.Filter(n.Pods, func(p *snapshot.Pod) bool { return stays(p.Labels) })
 	n.Workloads = lists.Filter(n.Workloads, func(w *snapshot.Workload) bool { return stays(w.PodLabels) })
@@ -135,8 +135,8 @@ func (m *model) forget(b *backend.Backend) {
 func (m *model) hooksAt(n *snapshot.Namespace, labels map[string]string) []*snapshot.Hook {
 	var hooks []*snapshot.Hook
 	for _, service := range n.Services {
-		if service.Selects(labels) {
-			hooks = append(hooks, m.snap.HooksOf(service)...)
+		if backend.Selects(service, labels) {
+			hooks = append(hooks, backend.HooksCalling(m.snap, service)...)
 		}
 	}
 	return hooks
@@ -169,7 +169,7 @@ func (m *model) checkSize() error {
 	if objects > maxObjects || pods > maxObjects {
 		return tooLarge(maxObjects, "objects")
 	}
-	if len(bundle.Certificates(m.snap)) > maxCerts {
+	if len(backend.AllCertificates(m.snap)) > maxCerts {
 		return tooLarge(maxCerts, "certificates")
 	}
 	return nil

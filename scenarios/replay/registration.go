@@ -17,6 +17,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/sample"
 )
@@ -125,7 +126,7 @@ func (m *model) webhook(hook *snapshot.Hook, config admissionv1.WebhookClientCon
 			Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: m.watchedBy(hook),
 		}}},
 	}
-	if hook.FailOpen() {
+	if backend.FailsOpen(hook) {
 		w.FailurePolicy = new(admissionv1.Ignore)
 	}
 	for _, rule := range hook.Admission.Rules {
@@ -145,7 +146,7 @@ var failedCondition = regexp.MustCompile(`'\(match condition (\S+)\)' resulted i
 
 // expression stands in for that of a match condition, which is not in the bundle.
 func (m *model) expression(hook *snapshot.Hook, condition string) string {
-	if call := hook.Probes.Call; call.Failed() {
+	if call := hook.Probes.Call; backend.CallFailed(call) {
 		if match := failedCondition.FindStringSubmatch(call.Error); match != nil && match[1] == condition {
 			return fmt.Sprintf(`object.metadata[%q] != ""`, match[2])
 		}
@@ -164,7 +165,7 @@ func (m *model) holdsUp(hook *snapshot.Hook, s *standIn) bool {
 // watchedBy lists the replay's namespaces that a hook's own selector stands for.
 func (m *model) watchedBy(hook *snapshot.Hook) []string {
 	selects := func(name string, known map[string]string) bool {
-		return snapshot.Matches(hook.Admission.NamespaceSelector, labels.Merge(labels.Set{corev1.LabelMetadataName: name}, known))
+		return backend.Matches(hook.Admission.NamespaceSelector, labels.Merge(labels.Set{corev1.LabelMetadataName: name}, known))
 	}
 	var names []string
 	for _, n := range m.namespaces() {
@@ -260,12 +261,12 @@ var droppedVersion = regexp.MustCompile(`invalid group/version: \S+/([a-z0-9]+)`
 // storedIn is a version in which an object must be stored for a read in another
 // to need the converter.
 func storedIn(hook *snapshot.Hook, read string) string {
-	if call := hook.Probes.Call; call.Failed() {
+	if call := hook.Probes.Call; backend.CallFailed(call) {
 		if match := droppedVersion.FindStringSubmatch(call.Error); match != nil {
 			return match[1]
 		}
 	}
-	versions := append([]string{hook.CRD.Storage()}, hook.CRD.StoredVersions...)
+	versions := append([]string{backend.StorageVersion(hook.CRD)}, hook.CRD.StoredVersions...)
 	for _, version := range hook.CRD.Versions {
 		versions = append(versions, version.Name)
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -145,7 +146,7 @@ func TestNothingOfAStrangerRuns(t *testing.T) {
 		case *admissionv1.ValidatingWebhookConfiguration:
 			for _, w := range o.Webhooks {
 				for _, foreign := range []string{"default", "kube-system"} {
-					if snapshot.Matches(w.NamespaceSelector, map[string]string{corev1.LabelMetadataName: foreign}) {
+					if backend.Matches(w.NamespaceSelector, map[string]string{corev1.LabelMetadataName: foreign}) {
 						t.Errorf("hook %s watches %s", w.Name, foreign)
 					}
 				}

@@ -18,6 +18,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/scenarios"
@@ -114,7 +115,7 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 		if s.captured.Symptom != "" {
 			c.Captured = s.hook.Probes.Call.Error
 		}
-		mustFail := s.finding.Severity == diagnose.Error && !s.hook.FailOpen()
+		mustFail := s.finding.Severity == diagnose.Error && !backend.FailsOpen(s.hook)
 		start := time.Now()
 		settle(ctx, patience, func() bool {
 			early := time.Since(start) < routingTime
@@ -166,7 +167,7 @@ func (s *subject) sameFailure(replayed symptom.Match) bool {
 	// The kubelet that answers here is another node's.
 	names := s.finding.Cause == diagnose.KubeletPortClash || slices.Equal(captured.Names, replayed.Names)
 	return names && captured.Symptom == replayed.Symptom && captured.Hook == replayed.Hook && captured.Kind == replayed.Kind &&
-		captured.Has(symptom.TooEarly) == replayed.Has(symptom.TooEarly)
+		slices.Contains(captured.Clues, symptom.TooEarly) == slices.Contains(replayed.Clues, symptom.TooEarly)
 }
 
 var varying = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9][0-9.:TZ-]*` +
@@ -191,7 +192,7 @@ func complaintsIn(snap *snapshot.Snapshot) []complaint {
 			if w.Blocked != nil {
 				all = append(all, complaint{*w.Blocked, name, scenarios.Event})
 			}
-			for _, pod := range n.PodsOf(w) {
+			for _, pod := range backend.PodsOf(n, w) {
 				for _, notice := range pod.Notices {
 					in := scenarios.Log
 					if strings.HasPrefix(notice.Text, "MountVolume") {
@@ -228,7 +229,7 @@ func (m *model) telling(s *subject) (complaint, bool) {
 			untrusted := slices.ContainsFunc(diagnose.Causes(), func(cause diagnose.Cause) bool {
 				return cause.ID == s.finding.Cause && cause.Symptoms[symptom.PeerRejectedCert] > 0
 			})
-			if c.Symptom == symptom.PeerRejectedCert && s.hook.FailOpen() && untrusted && s.finding.Severity == diagnose.Error {
+			if c.Symptom == symptom.PeerRejectedCert && backend.FailsOpen(s.hook) && untrusted && s.finding.Severity == diagnose.Error {
 				return c, true
 			}
 		}

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
@@ -32,7 +32,7 @@ type value struct {
 }
 
 func (m *model) modelSecrets() {
-	certs := bundle.Certificates(m.snap)
+	certs := backend.AllCertificates(m.snap)
 	for _, n := range m.snap.Namespaces {
 		for _, captured := range n.Secrets {
 			// Other types ask controllers to put something there, such as a token.
@@ -41,7 +41,7 @@ func (m *model) modelSecrets() {
 				s.values = map[string]value{}
 				for _, entry := range captured.Entries {
 					v := value{empty: entry.Empty, certs: entry.Certs, private: entry.PublicKey != ""}
-					if i := slices.IndexFunc(certs, entry.Unlocks); i >= 0 {
+					if i := slices.IndexFunc(certs, func(c *x509.Certificate) bool { return backend.Unlocks(entry, c) }); i >= 0 {
 						v.keyOf = certs[i]
 					}
 					s.values[entry.Key] = v

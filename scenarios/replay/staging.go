@@ -20,6 +20,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -295,10 +296,10 @@ func (st *staging) createWithObject(ctx context.Context, s *subject) error {
 	}
 	if !hasVersion(crd, s.storedIn) {
 		// The API server lets a version go only once it is told that nothing is stored in it.
-		if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), crd.Storage())); err != nil {
+		if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), backend.StorageVersion(crd))); err != nil {
 			return err
 		}
-		status, _ := json.Marshal(map[string]any{"status": map[string]any{"storedVersions": []string{crd.Storage()}}}) // Plain data.
+		status, _ := json.Marshal(map[string]any{"status": map[string]any{"storedVersions": []string{backend.StorageVersion(crd)}}}) // Plain data.
 		_, err := st.Client.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).
 			Patch(ctx, s.hook.Object, types.MergePatchType, status, metav1.PatchOptions{}, "status")
 		if err != nil {

@@ -10,7 +10,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 const kubeletPort = 10250
@@ -87,7 +89,7 @@ func (s *standIn) spec() *snapshot.PodSpec {
 // answer is the first handshake with a port of any pod, or nil.
 func (s *standIn) answer(port int32) *snapshot.Handshake {
 	for _, pod := range s.pods {
-		if handshake := pod.Handshake(port, ""); handshake != nil {
+		if handshake := backend.HandshakeAt(pod, port, ""); handshake != nil {
 			return handshake
 		}
 	}
@@ -125,7 +127,7 @@ func (m *model) modelStandIns() error {
 }
 
 func (m *model) newStandIn(n *snapshot.Namespace, w *snapshot.Workload) *standIn {
-	s := &standIn{Workload: w, namespace: n, pods: n.PodsOf(w), hooks: m.hooksAt(n, w.PodLabels), targets: map[*snapshot.Hook]int32{}, image: server.Image}
+	s := &standIn{Workload: w, namespace: n, pods: backend.PodsOf(n, w), hooks: m.hooksAt(n, w.PodLabels), targets: map[*snapshot.Hook]int32{}, image: server.Image}
 	rank := func(p *snapshot.Pod) int {
 		switch {
 		case !p.Ready:
@@ -138,8 +140,8 @@ func (m *model) newStandIn(n *snapshot.Namespace, w *snapshot.Workload) *standIn
 	slices.SortStableFunc(s.pods, func(a, b *snapshot.Pod) int { return rank(a) - rank(b) })
 	for _, hook := range s.hooks {
 		service := n.Service(hook.Service.Name)
-		if i := service.PortIndex(hook.Service.Port); i >= 0 {
-			s.targets[hook] = s.spec().Target(service.Ports[i].TargetPort)
+		if i := backend.PortIndex(service, hook.Service.Port); i >= 0 {
+			s.targets[hook] = podspec.Target(s.spec(), service.Ports[i].TargetPort)
 		}
 	}
 	return s
@@ -148,7 +150,7 @@ func (m *model) newStandIn(n *snapshot.Namespace, w *snapshot.Workload) *standIn
 // forItself reports whether a certificate is for a Service that selects the stand-in.
 func (m *model) forItself(s *standIn, cert *x509.Certificate) bool {
 	return slices.ContainsFunc(s.namespace.Services, func(service *snapshot.Service) bool {
-		return service.Selects(s.PodLabels) && m.validFor(cert, service.Ref(0).Host())
+		return backend.Selects(service, s.PodLabels) && m.validFor(cert, backend.RefTo(service, 0).Host())
 	})
 }
 
@@ -167,8 +169,8 @@ func (m *model) choosePorts(s *standIn) {
 	}
 	for _, service := range s.namespace.Services {
 		for _, port := range service.Ports {
-			if service.Selects(s.PodLabels) {
-				ports = append(ports, s.spec().Target(port.TargetPort))
+			if backend.Selects(service, s.PodLabels) {
+				ports = append(ports, podspec.Target(s.spec(), port.TargetPort))
 			}
 		}
 	}
@@ -177,7 +179,7 @@ func (m *model) choosePorts(s *standIn) {
 			ports = append(ports, handshake.Port)
 		}
 	}
-	ports = lists.Filter(slices.Concat(ports, s.spec().Ports(), []int32{server.DefaultPort}), func(port int32) bool { return port > 0 })
+	ports = lists.Filter(slices.Concat(ports, podspec.Ports(s.spec()), []int32{server.DefaultPort}), func(port int32) bool { return port > 0 })
 	likeness := func(port int32) int {
 		answer := s.answer(port)
 		switch {
@@ -215,7 +217,7 @@ func (m *model) choosePorts(s *standIn) {
 	}
 
 	containers := s.Template.Containers
-	s.container = &containers[max(0, slices.IndexFunc(containers, func(c snapshot.Container) bool { return slices.Contains(c.AllPorts(), main) }))]
+	s.container = &containers[max(0, slices.IndexFunc(containers, func(c snapshot.Container) bool { return slices.Contains(podspec.ContainerPorts(&c), main) }))]
 }
 
 const (
@@ -227,8 +229,8 @@ const (
 // are only between two crashes.
 func (m *model) servingPods(s *standIn) []*snapshot.Pod {
 	return lists.Filter(s.pods, func(p *snapshot.Pod) bool {
-		answer := p.Handshake(s.programs[0].port, "")
-		return p.Ready && (answer == nil || answer.Outcome != snapshot.Closed || !p.Flapping(m.snap.Taken))
+		answer := backend.HandshakeAt(p, s.programs[0].port, "")
+		return p.Ready && (answer == nil || answer.Outcome != snapshot.Closed || !backend.Flapping(p, m.snap.Taken))
 	})
 }
 
@@ -290,7 +292,7 @@ func (m *model) chooseWaves(s *standIn, ready []*snapshot.Pod, limit int32) {
 	same := func(a, b snapshot.Certificates) bool { return slices.EqualFunc(a, b, (*x509.Certificate).Equal) }
 	current := int32(0)
 	for _, pod := range ready {
-		answer := pod.Handshake(main.port, "")
+		answer := backend.HandshakeAt(pod, main.port, "")
 		fellBack := answer != nil && answer.Outcome == snapshot.Plaintext && slices.Contains(main.flags, httpWithoutCert)
 		if answer == nil || len(answer.Chain) == 0 && !fellBack || same(answer.Chain, main.source.chain()) {
 			current++

@@ -22,6 +22,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/sample"
 	"github.com/tenterhook/tenterhook/scenarios"
@@ -60,7 +61,7 @@ func (m *model) chooseSubjects() {
 	// Each converted kind has an error of its own, and the user may have met any.
 	for _, finding := range m.findings {
 		for _, hook := range m.hooksOf(finding) {
-			if hook.CRD != nil && hook.Probes.Call.Failed() && m.subjectOf(hook) == nil && len(m.subjects) < maxSubjects {
+			if hook.CRD != nil && backend.CallFailed(hook.Probes.Call) && m.subjectOf(hook) == nil && len(m.subjects) < maxSubjects {
 				m.addSubject(finding, []*snapshot.Hook{hook})
 			}
 		}
@@ -73,11 +74,11 @@ func (m *model) chooseSubjects() {
 func (m *model) addSubject(finding diagnose.Finding, hooks []*snapshot.Hook) {
 	telling := func(h *snapshot.Hook) int {
 		switch {
-		case h.Probes.Call.Failed():
+		case backend.CallFailed(h.Probes.Call):
 			return 3
-		case h.Probes.Call.Passed():
+		case backend.CallPassed(h.Probes.Call):
 			return 2
-		case !h.FailOpen():
+		case !backend.FailsOpen(h):
 			return 1
 		}
 		return 0
@@ -100,12 +101,12 @@ func (m *model) addSubject(finding diagnose.Finding, hooks []*snapshot.Hook) {
 
 func (m *model) chooseRead(s *subject) {
 	crd := s.hook.CRD
-	s.Request = snapshot.Request{Group: crd.Group, Version: crd.Storage(), Resource: crd.Plural, Kind: crd.Kind}
+	s.Request = snapshot.Request{Group: crd.Group, Version: backend.StorageVersion(crd), Resource: crd.Plural, Kind: crd.Kind}
 	if i := slices.IndexFunc(crd.Versions, func(v snapshot.CRDVersion) bool { return v.Served && !v.Storage }); i >= 0 {
 		s.Version = crd.Versions[i].Name
 	}
 	// A captured write was converted to the storage version, and a read is from it.
-	if call := s.hook.Probes.Call; call.Failed() && call.Request.Verb != "create" && hasVersion(crd, call.Request.Version) {
+	if call := s.hook.Probes.Call; backend.CallFailed(call) && call.Request.Verb != "create" && hasVersion(crd, call.Request.Version) {
 		s.Version = call.Request.Version
 	}
 	if crd.Namespaced {
@@ -123,7 +124,7 @@ func (m *model) chooseWrite(s *subject) {
 	if call := hook.Probes.Call; call != nil {
 		candidates, s.standsFor = []snapshot.Request{call.Request}, call.Request.Namespace
 	}
-	if i := slices.IndexFunc(candidates, func(r snapshot.Request) bool { return hook.Admits(r, admissionv1.Create) && m.canCreate(r) }); i >= 0 {
+	if i := slices.IndexFunc(candidates, func(r snapshot.Request) bool { return backend.Admits(hook, r, admissionv1.Create) && m.canCreate(r) }); i >= 0 {
 		s.Request = candidates[i]
 	} else {
 		n := len(m.subjects) + 1

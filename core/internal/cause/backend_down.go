@@ -30,7 +30,7 @@ func checkBackendDown(in *input) *Finding {
 	}
 	// A crashing container without a readiness probe is ready between crashes.
 	crashing := len(in.Answers) > 0 && !slices.ContainsFunc(in.Answers, func(a backend.Answer) bool {
-		return a.Pod == nil || a.Outcome != snapshot.Closed || !a.Pod.Flapping(in.Snapshot.Taken)
+		return a.Pod == nil || a.Outcome != snapshot.Closed || !backend.Flapping(a.Pod, in.Snapshot.Taken)
 	})
 	if !in.NoEndpoints() && !crashing {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
@@ -22,10 +23,10 @@ var badResponse = &Cause{
 	check: func(in *input) *Finding {
 		odd := in.ReviewedWith(snapshot.Malformed, snapshot.Dropped)
 		// A program that satisfies the API server and not us only dislikes our review.
-		picky := slices.ContainsFunc(odd, func(h *snapshot.Hook) bool { return h.Probes.Call.Passed() })
+		picky := slices.ContainsFunc(odd, func(h *snapshot.Hook) bool { return backend.CallPassed(h.Probes.Call) })
 		hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 			if slices.Contains(in.FailingWith(symptom.BadResponse), h) ||
-				h.API != nil && strings.Contains(h.API.Unavailable, "bad status") && !h.Probes.Call.Passed() {
+				h.API != nil && strings.Contains(h.API.Unavailable, "bad status") && !backend.CallPassed(h.Probes.Call) {
 				return true
 			}
 			return slices.Contains(odd, h) && !picky &&

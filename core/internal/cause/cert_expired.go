@@ -1,6 +1,8 @@
 package cause
 
 import (
+	"slices"
+
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -16,7 +18,7 @@ var certExpired = &Cause{
 	check: func(in *input) *Finding {
 		leaf := in.leaf()
 		if leaf == nil {
-			return in.byErrorAlone(in.OnlyErrorSays(symptom.OutsideValidity) && !in.CallError.Has(symptom.TooEarly), "has expired")
+			return in.byErrorAlone(in.OnlyErrorSays(symptom.OutsideValidity) && !slices.Contains(in.CallError.Clues, symptom.TooEarly), "has expired")
 		}
 		if !in.Snapshot.Taken.After(leaf.NotAfter) {
 			return nil

@@ -16,7 +16,7 @@ var certExpiring = &Cause{
 	Tell:        "openssl x509 -enddate gives a date that is near.",
 	Repair:      "With --warnings, issues a new one. A provider's Secret is left to the provider.",
 	check: func(in *input) *Finding {
-		if in.leaf() == nil || in.Chain.Expected() {
+		if in.leaf() == nil || backend.Unissued(in.Chain) {
 			return nil
 		}
 		notice := expiryNotice

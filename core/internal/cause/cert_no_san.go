@@ -3,6 +3,7 @@ package cause
 import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -23,7 +24,7 @@ var certNoSAN = &Cause{
 			return nil
 		}
 		f := found("The certificate of %s has no Subject Alternative Name, and the API server ignores its Common Name.", in.Subject())
-		if in.Chain.Expected() {
+		if backend.Unissued(in.Chain) {
 			return in.replaceCertificate(f.because("%s has no dnsNames", in.Secret.Owner))
 		}
 		return in.replaceCertificate(f.because("%s has only the subject %s", in.Origin, prose.Subject(leaf)))

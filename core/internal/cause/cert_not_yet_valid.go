@@ -1,6 +1,8 @@
 package cause
 
 import (
+	"slices"
+
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -19,7 +21,7 @@ var certNotYetValid = &Cause{
 		}
 		for _, cert := range in.lineage() {
 			// Our own clock may be the one that is off.
-			if in.Snapshot.Taken.Before(cert.NotBefore) && !in.CallPassed() || cert == in.leaf() && in.CallError.Has(symptom.TooEarly) {
+			if in.Snapshot.Taken.Before(cert.NotBefore) && !in.CallPassed() || cert == in.leaf() && slices.Contains(in.CallError.Clues, symptom.TooEarly) {
 				return in.replaceCertificate(found("The certificate of %s is not valid yet.", in.Subject()).
 					because("%s is valid from %s", in.Origin, prose.Date(cert.NotBefore)))
 			}

@@ -4,6 +4,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 var certSecretInvalid = &Cause{
@@ -44,9 +45,9 @@ func checkSecretInvalid(in *input) *Finding {
 // load: it takes its certificate from elsewhere, or in a form such as a PKCS #12 keystore.
 func (in *input) mayLoadOtherwise() bool {
 	s := in.Secret
-	opaque := len(s.Entries) > 0 && len(s.Certificates()) == 0 && s.Entry(s.CertKey) == nil
+	opaque := len(s.Entries) > 0 && len(backend.CertificatesIn(s.Secret)) == 0 && s.Entry(s.CertKey) == nil
 	if in.Snapshot.InFiles {
-		filled := s.Find(func(e snapshot.Entry) bool { return !e.Empty }) != nil
+		filled := lists.Find(s.Entries, func(e snapshot.Entry) bool { return !e.Empty }) != nil
 		return opaque && filled && (s.Mount == nil || s.Mount.CertKey == "") || s.Mount == nil && in.Provider().Certainty == backend.Likely
 	}
 	return in.Working && (s.Certainty < backend.Proven || s.Mount == nil || s.Entry(s.KeyKey) == nil && (opaque || s.Holds(in.Served)))

@@ -8,6 +8,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -54,7 +55,7 @@ func (in *input) doesWithoutSecret() bool {
 	}
 	if in.Snapshot.InFiles {
 		return in.Secret.Certainty < backend.Proven ||
-			!slices.ContainsFunc(in.Hooks, func(h *snapshot.Hook) bool { return h.Verified() && in.SelfRegistered(h) < backend.Proven })
+			!slices.ContainsFunc(in.Hooks, func(h *snapshot.Hook) bool { return backend.VerifiesTLS(h) && in.SelfRegistered(h) < backend.Proven })
 	}
 	_, notice := in.Notice(symptom.SecretNotFound, symptom.CertFileMissing)
 	return in.Working || notice == nil && in.HandshakeWith(snapshot.Refused) == nil || in.plaintext()
@@ -71,19 +72,19 @@ func (in *input) provide(f *Finding) *Finding {
 			"for a release that is for OpenShift alone, pass --platform openshift", s.Name)
 	}
 	for _, secret := range in.Namespace.Secrets {
-		if s.Mount != nil && slices.ContainsFunc(secret.Certificates(), in.ForHost) {
+		if s.Mount != nil && slices.ContainsFunc(backend.CertificatesIn(secret), in.ForHost) {
 			return f.because("the certificate for %s is in Secret %s", in.Host, secret.Name).orEdit("set the Secret of volume %s to %s", s.Mount.Volume, secret.Name)
 		}
 	}
 	jobs := lists.Filter(in.Namespace.Workloads, func(w *snapshot.Workload) bool {
-		return w.Kind == "Job" && len(w.Template.Mentions) > 0 && !w.Template.Uses(s.Name) && w.Rights != nil && w.Rights.Secrets
+		return w.Kind == "Job" && len(w.Template.Mentions) > 0 && !podspec.UsesSecret(&w.Template, s.Name) && w.Rights != nil && w.Rights.Secrets
 	})
 	for _, job := range jobs[:min(len(jobs), 3)] {
 		f.because("%s names Secret %s instead", job, prose.List(job.Template.Mentions))
 	}
 	// Whoever wrote the CA into the manifests has the certificate too.
 	if !slices.ContainsFunc(in.Hooks, func(h *snapshot.Hook) bool {
-		return h.Verified() && len(h.CABundle.Certs) == 0 && h.Meta.Annotations[snapshot.InjectFromSecret] == ""
+		return backend.VerifiesTLS(h) && len(h.CABundle.Certs) == 0 && h.Meta.Annotations[snapshot.InjectFromSecret] == ""
 	}) {
 		f.because("the hooks wait for no CA from the release, so the Secret may be made apart from it").given(backend.Likely)
 	}
@@ -99,7 +100,7 @@ func (in *input) undelivered() *Finding {
 		return found("Certificate %s may never fill Secret %s.", c.Name, s.Name).at(c.Source).because("%s", c.NotReady).given(backend.Likely).
 			orEdit("add the Issuer to the release, or correct the issuerRef of Certificate %s", c.Name)
 	}
-	if w.Template.Uses(s.Name) {
+	if podspec.UsesSecret(&w.Template, s.Name) {
 		return nil
 	}
 	f := found("%s does not mount Secret %s, which will hold its certificate.", w, s.Name).at(w.Source).

@@ -6,6 +6,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -40,11 +42,11 @@ var certSecretShared = &Cause{
 func (in *input) copied() bool {
 	s := in.Secret
 	theirs := &in.Sibling(s.Chain[0]).Template
-	if s.Mount == nil || theirs.Uses(s.Name) {
+	if s.Mount == nil || podspec.UsesSecret(theirs, s.Name) {
 		return false
 	}
 	return slices.ContainsFunc(theirs.Mounts, func(m snapshot.Mount) bool {
 		secret := in.Namespace.Secret(m.Secret)
-		return secret != nil && in.ForAnotherService(secret.Certificates())
+		return secret != nil && in.ForAnotherService(backend.CertificatesIn(secret))
 	})
 }

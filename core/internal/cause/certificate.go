@@ -7,6 +7,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 const reissueRepair = "Has the certificate reissued, fills the caBundle and restarts the pods. Where others use its Secret, the workload gets one of its own."
@@ -38,7 +39,7 @@ func (in *input) reissue(f *Finding) *Finding {
 		return f.orEdit("add %s to the dnsNames of %s", in.Host, s.Owner)
 	case s.Expected:
 		return f.orEdit("ask for the Secret on Service %s, with the annotation %s", in.Service.Name, snapshot.OpenShiftSecret)
-	case in.Chain.Expected():
+	case backend.Unissued(in.Chain):
 		return f.at(in.Job().Source).orEdit("add %s to the hosts in the arguments of %s", in.Host, in.Job())
 	case in.Provider().Certainty > backend.Unknown:
 		f.because("%s may have the right to replace it", in.Provider().Name)
@@ -74,7 +75,7 @@ func (in *input) awaited() bool {
 	}
 	job := in.Job()
 	return job != nil && job.Replicas > 0 && in.NoEndpoints() ||
-		!in.Secret.Absent && len(in.Secret.Entries) == 0 && in.SelfManager() != nil && (in.startingPod() != nil || !slices.ContainsFunc(in.Pods, (*snapshot.Pod).Running))
+		!in.Secret.Absent && len(in.Secret.Entries) == 0 && in.SelfManager() != nil && (in.startingPod() != nil || !slices.ContainsFunc(in.Pods, backend.Running))
 }
 
 // latent makes a warning of a fault that the running pods have not met yet.
@@ -98,7 +99,7 @@ func (in *input) borrowed() bool {
 func (in *input) sharedMount(sibling *snapshot.Workload) string {
 	if spec := in.Spec(); spec != nil && sibling != nil {
 		for _, mount := range spec.Mounts {
-			if mount.Purpose >= snapshot.ForTLS && in.Namespace.Secret(mount.Secret) == nil && sibling.Template.Mount(mount.Secret) != nil {
+			if mount.Purpose >= snapshot.ForTLS && in.Namespace.Secret(mount.Secret) == nil && podspec.MountOf(&sibling.Template, mount.Secret) != nil {
 				return mount.Secret
 			}
 		}

@@ -39,7 +39,7 @@ func (in *input) describeRoute(f *Finding) *Finding {
 	if in.Served != nil {
 		f.because("%s answers when it is reached directly", in.Answers[0].Who())
 	}
-	if route := in.Hooks[0].Probes.Route; route.Failed() {
+	if route := in.Hooks[0].Probes.Route; backend.ReplyFailed(route) {
 		f.because("through the API server's proxy: %s", route.Detail)
 	}
 	if in.CallPassed() {
@@ -51,7 +51,7 @@ func (in *input) describeRoute(f *Finding) *Finding {
 // describeReviews narrows a finding to some hooks, and adds what their reviews got.
 func describeReviews(f *Finding, hooks []*snapshot.Hook) *Finding {
 	for _, hook := range hooks {
-		if review := hook.Probes.Review; review.Failed() {
+		if review := hook.Probes.Review; backend.ReplyFailed(review) {
 			f.because("a review sent to %q gets %s", hook.Path, review.Detail)
 		}
 	}

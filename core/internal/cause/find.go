@@ -92,7 +92,7 @@ func (in *input) conclude() *Finding {
 // inUse reports whether the API server would ever call a hook. A program may give its
 // hooks their rules once it is installed.
 func (in *input) inUse(hook *snapshot.Hook) bool {
-	return idle(hook) == "" || hook.Probes.Call.Failed() || in.Snapshot.InFiles && (hook.Admission != nil || len(hook.Invalid) > 0)
+	return idle(hook) == "" || backend.CallFailed(hook.Probes.Call) || in.Snapshot.InFiles && (hook.Admission != nil || len(hook.Invalid) > 0)
 }
 
 // idle says why nothing calls a hook, or is "".

@@ -30,6 +30,6 @@ var kubeletPortClash = &Cause{
 		if pod, port := in.rightPort(); pod != nil {
 			return f.because("port %d serves the webhook's certificate", port).repairedBy(in.remedy.Reach(pod, port))
 		}
-		return f.repairedBy(in.remedy.LeaveKubeletPort(in.Namespace.WorkloadOf(pod)))
+		return f.repairedBy(in.remedy.LeaveKubeletPort(backend.WorkloadOf(in.Namespace, pod)))
 	},
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -25,7 +27,7 @@ var networkPolicy = &Cause{
 			return nil
 		}
 		pod := in.Endpoints[0]
-		policies := lists.Filter(in.Namespace.Policies, func(p *snapshot.Policy) bool { return snapshot.Matches(&p.PodSelector, pod.Labels) })
+		policies := lists.Filter(in.Namespace.Policies, func(p *snapshot.Policy) bool { return backend.Matches(&p.PodSelector, pod.Labels) })
 		open := func(rule networkingv1.NetworkPolicyIngressRule) bool {
 			// With no failure to go by, any block of addresses may be the control plane's.
 			if in.Snapshot.InFiles && slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return peer.IPBlock != nil }) {
@@ -54,6 +56,6 @@ func opens(rule networkingv1.NetworkPolicyIngressRule, pod *snapshot.Pod, port i
 		if p.Protocol != nil && *p.Protocol != "TCP" {
 			return false
 		}
-		return p.Port == nil || pod.Spec.Target(*p.Port) == port || p.EndPort != nil && p.Port.IntVal <= port && port <= *p.EndPort
+		return p.Port == nil || podspec.Target(&pod.Spec, *p.Port) == port || p.EndPort != nil && p.Port.IntVal <= port && port <= *p.EndPort
 	}))
 }

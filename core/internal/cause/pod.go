@@ -11,6 +11,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 const (
@@ -37,7 +38,7 @@ func (in *input) startingPod() *snapshot.Pod {
 
 // mayYetListen reports whether a pod has just been taken for ready without a probe.
 func mayYetListen(pod *snapshot.Pod, now time.Time) bool {
-	return !pod.Spec.Gated() && now.Sub(pod.ReadySince) <= ListeningTime
+	return !podspec.GatedByProbe(&pod.Spec) && now.Sub(pod.ReadySince) <= ListeningTime
 }
 
 var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)
@@ -60,7 +61,7 @@ func (in *input) trouble(pod *snapshot.Pod) string {
 		secret := in.Namespace.Secret(notice.Secret)
 		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && in.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
 			!in.MayBlock(backend.RootCAWrite, &snapshot.Workload{Meta: pod.Meta})
-		if !pod.Running() && mountFailure.MatchString(notice.Text) && !passing {
+		if !backend.Running(pod) && mountFailure.MatchString(notice.Text) && !passing {
 			return "cannot mount a volume: " + notice.Text
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // What the rules about Services and ports share.
@@ -40,7 +41,7 @@ func (in *input) reselect(f *Finding, intended *snapshot.Workload) *Finding {
 	if own := intended.Selector; own != nil && len(own.MatchLabels) > 0 {
 		// The workload's own selector lasts across releases; its pods' labels may not.
 		shared := slices.ContainsFunc(in.Namespace.Pods, func(p *snapshot.Pod) bool {
-			return in.Namespace.WorkloadOf(p) != intended && (&snapshot.Service{Selector: own.MatchLabels}).Selects(p.Labels)
+			return backend.WorkloadOf(in.Namespace, p) != intended && backend.Selects(&snapshot.Service{Selector: own.MatchLabels}, p.Labels)
 		})
 		if !shared {
 			selector = own.MatchLabels
@@ -65,7 +66,7 @@ func (in *input) rightPort() (*snapshot.Pod, int32) {
 	}
 	// A metrics port may share the certificate, and then only names tell them apart.
 	likeness := func(pod *snapshot.Pod, port int32) int {
-		if slices.ContainsFunc(pod.Spec.PortNames(port), webhookPortName.MatchString) {
+		if slices.ContainsFunc(podspec.PortNames(&pod.Spec, port), webhookPortName.MatchString) {
 			return 1
 		}
 		return 0

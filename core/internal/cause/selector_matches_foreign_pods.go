@@ -7,6 +7,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 var selectorMatchesForeignPods = &Cause{
@@ -24,13 +25,13 @@ func checkForeignPods(in *input) *Finding {
 	intended := in.Intended()
 	// Another backend that runs this one's image by mistake has its certificate too.
 	if intended == nil || in.ServesAnother(intended) && slices.ContainsFunc(in.Workloads, func(w *snapshot.Workload) bool {
-		return w.Name == in.Service.Name && intended.Template.Runs(w.Template.Containers[0].Image)
+		return w.Name == in.Service.Name && podspec.Runs(&intended.Template, w.Template.Containers[0].Image)
 	}) {
 		return nil
 	}
 	// So does a neighbour that shares the Secret, beside the workload that bears the name.
 	if !slices.Contains(in.Workloads, intended) && slices.ContainsFunc(in.Workloads, func(w *snapshot.Workload) bool {
-		return in.Namesake(w) > in.Namesake(intended) && len(lists.Filter(in.Namespace.Services, func(s *snapshot.Service) bool { return s.Selects(w.PodLabels) })) == 1
+		return in.Namesake(w) > in.Namesake(intended) && len(lists.Filter(in.Namespace.Services, func(s *snapshot.Service) bool { return backend.Selects(s, w.PodLabels) })) == 1
 	}) {
 		return nil
 	}
@@ -46,7 +47,7 @@ func checkForeignPods(in *input) *Finding {
 		return nil
 	}
 	other := "pod " + foreign[0].Name
-	if w := in.Namespace.WorkloadOf(foreign[0]); w != nil {
+	if w := backend.WorkloadOf(in.Namespace, foreign[0]); w != nil {
 		other = w.String()
 	}
 	f := found("Service %s sends the hook's traffic to %s, but %s serves it.", in.Service.Name, other, intended).
@@ -60,7 +61,7 @@ func checkForeignPods(in *input) *Finding {
 // foreign is how sure it is that a pod which gets the traffic does another job than the
 // workload that the Service is meant for.
 func (in *input) foreign(pod *snapshot.Pod, intended *snapshot.Workload) backend.Certainty {
-	w := in.Namespace.WorkloadOf(pod)
+	w := backend.WorkloadOf(in.Namespace, pod)
 	if w == intended || in.AnswersToName(pod) {
 		return backend.Unknown
 	}
@@ -69,7 +70,7 @@ func (in *input) foreign(pod *snapshot.Pod, intended *snapshot.Workload) backend
 	holder := w != nil && in.Claim(w) >= backend.HoldsCert
 	mountsAnothers := slices.ContainsFunc(pod.Spec.Mounts, func(m snapshot.Mount) bool {
 		secret := in.Namespace.Secret(m.Secret)
-		return secret != nil && in.ForAnotherService(secret.Certificates())
+		return secret != nil && in.ForAnotherService(backend.CertificatesIn(secret))
 	})
 	switch {
 	// A workload that holds the certificate is foreign only beside one that works.
@@ -80,11 +81,11 @@ func (in *input) foreign(pod *snapshot.Pod, intended *snapshot.Workload) backend
 		return backend.Proven
 	// One that is not selected may mount the Secret only to trust the backend, while the
 	// backend reads it through the API.
-	case inFiles && !selected && (!intended.Template.Has(target) || len(pod.Spec.Mounts) == 0 && pod.Spec.Has(target)):
+	case inFiles && !selected && (!podspec.HasPort(&intended.Template, target) || len(pod.Spec.Mounts) == 0 && podspec.HasPort(&pod.Spec, target)):
 	// A call that passed may have been lucky in its endpoint.
 	case claim >= backend.HoldsCert && !in.CallPassed():
 		return backend.Proven
-	case inFiles && selected && intended.Template.Has(target) && !pod.Spec.Has(target):
+	case inFiles && selected && podspec.HasPort(&intended.Template, target) && !podspec.HasPort(&pod.Spec, target):
 		return backend.Likely
 	}
 	return backend.Unknown

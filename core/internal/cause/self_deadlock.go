@@ -29,7 +29,7 @@ func checkDeadlock(in *input) *Finding {
 		if w.Replicas == 0 {
 			continue
 		}
-		hooks, pods := in.Blockers(w), in.Namespace.PodsOf(w)
+		hooks, pods := in.Blockers(w), backend.PodsOf(in.Namespace, w)
 		// The hook of a release that is yet to be installed may work until all its pods are lost.
 		if in.Snapshot.InFiles && len(hooks) > 0 {
 			f := found("The webhook of %s blocks the creation of its own pods whenever none is running.", w).
@@ -39,7 +39,7 @@ func checkDeadlock(in *input) *Finding {
 			return f
 		}
 		f := found("%s cannot get a pod, because its own hook must admit it first.", w)
-		if pod, notice := in.Notice(symptom.RootCAMissing); pod != nil && !pod.Running() && in.NoEndpoints() && in.MayBlock(backend.RootCAWrite, w) {
+		if pod, notice := in.Notice(symptom.RootCAMissing); pod != nil && !backend.Running(pod) && in.NoEndpoints() && in.MayBlock(backend.RootCAWrite, w) {
 			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, snapshot.RootCA)
 			return f.because("pod %s: %s", pod.Name, notice.Text).repairedBy(in.remedy.Exempt(w, hooks))
 		}
@@ -75,7 +75,7 @@ func (in *input) leadsBack(hook *snapshot.Hook) bool {
 			return false
 		}
 		hook = nil
-		for _, w := range next.Namespace.Behind(next.Service) {
+		for _, w := range backend.WorkloadsBehind(next.Namespace, next.Service) {
 			if refuser := in.Refuser(w); refuser != nil {
 				hook = refuser
 			}

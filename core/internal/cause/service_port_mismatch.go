@@ -31,7 +31,7 @@ func checkServicePort(in *input) *Finding {
 	// A lone port needs no proof, unless it is another's: the next repair would move its target.
 	if len(ports) > 1 || len(ports) == 1 && backend.SidePort.MatchString(in.Service.Ports[0].Name) {
 		ports = lists.Filter(ports, func(port int32) bool {
-			there := in.inputAt(in.Service.Ref(port))
+			there := in.inputAt(backend.RefTo(in.Service, port))
 			return there.Served != nil && in.ForHost(there.Served[0])
 		})
 	}

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
-	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 var serviceTypeUnsupported = &Cause{
@@ -41,6 +41,6 @@ func checkServiceType(in *input) *Finding {
 		return f
 	}
 	// A hook that fails open gives no error, ever, so the default setting has to decide.
-	skipped := len(in.Answers) > 0 && slices.ContainsFunc(in.Hooks, (*snapshot.Hook).FailOpen)
+	skipped := len(in.Answers) > 0 && slices.ContainsFunc(in.Hooks, backend.FailsOpen)
 	return f.because("only an API server with --enable-aggregator-routing can call it, and no call showed that this is one").warningIf(!skipped)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
@@ -20,15 +21,15 @@ var slowWebhook = &Cause{
 		if silent := in.HandshakeWith(snapshot.Silent); silent != nil {
 			return f.because("%s", describe(*silent))
 		}
-		hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool { return h.Probes.Review.Slow(h) })
+		hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool { return backend.SlowReply(h.Probes.Review, h) })
 		overdue := false
 		for _, hook := range hooks {
 			review := hook.Probes.Review
-			overdue = overdue || review.Took >= hook.Timeout() || hook.Probes.Call.Failed()
+			overdue = overdue || review.Took >= backend.TimeoutOf(hook) || backend.CallFailed(hook.Probes.Call)
 			if review.Outcome == snapshot.Silent {
-				f.because("%s gave no answer in %s; its timeout is %s", hook.Name, review.Took, hook.Timeout())
+				f.because("%s gave no answer in %s; its timeout is %s", hook.Name, review.Took, backend.TimeoutOf(hook))
 			} else {
-				f.because("%s answered in %s; its timeout is %s", hook.Name, review.Took, hook.Timeout())
+				f.because("%s answered in %s; its timeout is %s", hook.Name, review.Took, backend.TimeoutOf(hook))
 			}
 		}
 		if len(hooks) > 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -30,7 +31,7 @@ var targetPortMismatch = &Cause{
 
 func checkTargetPort(in *input) *Finding {
 	target, ok := in.TargetPort()
-	running := lists.Filter(in.Pods, (*snapshot.Pod).Running)
+	running := lists.Filter(in.Pods, backend.Running)
 	if !ok || len(running) == 0 {
 		return nil
 	}
@@ -41,7 +42,7 @@ func checkTargetPort(in *input) *Finding {
 	if undeclared {
 		f.because("no container of pod %s declares a port named %s", running[0].Name, target.StrVal)
 	}
-	switch ports := running[0].Spec.Ports(); {
+	switch ports := podspec.Ports(&running[0].Spec); {
 	case pod != nil:
 		if handshake := in.Answer(pod); handshake != nil {
 			f.because("%s", describe(backend.Answer{Handshake: handshake, Pod: pod}))
@@ -62,7 +63,7 @@ func checkTargetPort(in *input) *Finding {
 // contradictedBySpec stands in for a handshake: it completes the finding if a workload's
 // flags and ports put the webhook elsewhere than at the target, and else returns nil.
 func (in *input) contradictedBySpec(f *Finding, w *snapshot.Workload, target intstr.IntOrString) *Finding {
-	port, uses := w.Template.Target(target), portUses(&w.Template)
+	port, uses := podspec.Target(&w.Template, target), portUses(&w.Template)
 	here := lists.Filter(uses, func(u portUse) bool { return u.port == port })
 	if slices.ContainsFunc(here, func(u portUse) bool { return u.set && !u.side }) {
 		return nil

@@ -16,16 +16,16 @@ const trustRepair = "Adds the CA that is kept beside the certificate in the clus
 // untrusting lists the hooks that are known not to trust the backend, and whose
 // caBundle is of a kind. Without a certificate to check, only some are known.
 func (in *input) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
-	if in.Chain != nil && !in.Chain.Expected() {
+	if in.Chain != nil && !backend.Unissued(in.Chain) {
 		return lists.Filter(in.Distrusting, kind)
 	}
 	return lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 		switch {
-		case !h.Verified() || !kind(h) || in.Injection(h) == backend.Proven:
+		case !backend.VerifiesTLS(h) || !kind(h) || in.Injection(h) == backend.Proven:
 			return false
 		case slices.Contains(in.FailingWith(symptom.UnknownAuthority), h):
 			return in.External() || len(h.CABundle.Certs) == 0
-		case h.CABundle.Empty():
+		case backend.EmptyBundle(h.CABundle):
 			// No public CA signs a Service's name.
 			return h.URL == "" && !in.CallPassed()
 		}

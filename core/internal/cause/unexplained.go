@@ -21,7 +21,7 @@ var unexplained = &Cause{
 	check: func(in *input) *Finding {
 		f := found("The API server's calls to %s fail, and the evidence does not say why.", in.Name)
 		unavailable := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
-			return h.API != nil && h.API.Unavailable != "" && !h.Probes.Call.Passed()
+			return h.API != nil && h.API.Unavailable != "" && !backend.CallPassed(h.Probes.Call)
 		})
 		// The proxy has no client certificate, and may see its refusal as a mere hang-up.
 		wantsClientCert := slices.ContainsFunc(in.Answers, func(a backend.Answer) bool { return a.WantsClientCert })
@@ -32,7 +32,7 @@ var unexplained = &Cause{
 			f.because("the Service has no ready endpoint")
 		case len(unavailable) > 0:
 			f.because("the aggregator says: %s", unavailable[0].API.Unavailable)
-		case route.Failed() && !in.CallPassed() && route.Outcome != snapshot.Refused && !wantsClientCert:
+		case backend.ReplyFailed(route) && !in.CallPassed() && route.Outcome != snapshot.Refused && !wantsClientCert:
 			f.because("through the API server's proxy: %s", route.Detail)
 		case in.FailedCall == nil:
 			return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -25,8 +26,8 @@ var wrongPath = &Cause{
 func checkPath(in *input) *Finding {
 	hooks := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 		call := h.Probes.Call
-		return h.API == nil && (call.Failed() && call.Symptom == symptom.PathNotFound ||
-			slices.Contains(in.ReviewedWith(snapshot.NoSuchPath), h) && (h.CRD != nil || !call.Passed()))
+		return h.API == nil && (backend.CallFailed(call) && call.Symptom == symptom.PathNotFound ||
+			slices.Contains(in.ReviewedWith(snapshot.NoSuchPath), h) && (h.CRD != nil || !backend.CallPassed(call)))
 	})
 	if len(hooks) == 0 {
 		return nil

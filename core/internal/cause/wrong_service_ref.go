@@ -49,7 +49,7 @@ func checkServiceRef(in *input) *Finding {
 		// A namesake says nothing beside proof, and may be another product's.
 		likely = nil
 	}
-	chosen := in.Snapshot.Service(in.answers.Set[plan.SetService])
+	chosen := backend.FindService(in.Snapshot, in.answers.Set[plan.SetService])
 	if len(proven)+len(likely) == 0 && chosen == nil {
 		return nil
 	}
@@ -84,18 +84,18 @@ func (in *input) tryService(service *snapshot.Service) (ref snapshot.ServiceRef,
 	for _, port := range service.Ports {
 		ports = append(ports, port.Port)
 	}
-	ports = lists.Filter(ports, func(port int32) bool { return service.PortIndex(port) >= 0 })
+	ports = lists.Filter(ports, func(port int32) bool { return backend.PortIndex(service, port) >= 0 })
 	for _, port := range ports {
-		there := in.inputAt(service.Ref(port))
+		there := in.inputAt(backend.RefTo(service, port))
 		chain := there.Served
 		if len(there.Answers) == 0 {
 			chain = there.Chain
 		}
 		if chain != nil && there.Verifies(chain) && in.Verified() {
-			return service.Ref(port), true
+			return backend.RefTo(service, port), true
 		}
 	}
-	return service.Ref(append(ports, in.Ref.Port)[0]), false
+	return backend.RefTo(service, append(ports, in.Ref.Port)[0]), false
 }
 
 // mayBeTrusted reports whether nothing says that a Service is another product's:
@@ -117,21 +117,21 @@ func (in *input) misnamedService() *Finding {
 	if meant == nil || meant.Name != in.Ref.Name && in.MakesOwnService() {
 		return nil
 	}
-	f := found("The hook calls Service %s, but the release has its Service at %s.", in.Name, meant.Ref(0)).given(certainty).
+	f := found("The hook calls Service %s, but the release has its Service at %s.", in.Name, backend.RefTo(meant, 0)).given(certainty).
 		because("%s", in.whyUnserved()).
-		because("Service %s is at %s:%d", meant.Ref(0), meant.Source.File, meant.Source.Line)
+		because("Service %s is at %s:%d", backend.RefTo(meant, 0), meant.Source.File, meant.Source.Line)
 	if meant.Namespace != in.Ref.Namespace && slices.ContainsFunc(in.Hooks, func(h *snapshot.Hook) bool { return h.CRD != nil }) {
 		f.because("a CRD often has its namespace hard-coded, because Helm does not template the crds directory")
 	}
 	// Some programs ship a stand-in, and write their own address over it.
-	if there := in.inputAt(meant.Ref(in.Ref.Port)); slices.ContainsFunc(there.Workloads, func(w *snapshot.Workload) bool {
+	if there := in.inputAt(backend.RefTo(meant, in.Ref.Port)); slices.ContainsFunc(there.Workloads, func(w *snapshot.Workload) bool {
 		registers := there.Registers(w, in.Hooks[0])
 		return registers == backend.Proven || registers == backend.Likely && w.Rights != nil && !there.Delegates()
 	}) {
 		f.because("%s has the right to correct that when it starts", there.Subject()).given(backend.Likely)
 	}
 	if certs := in.SecretCertificates(); meant.Namespace == in.Ref.Namespace && slices.ContainsFunc(certs, in.ForHost) &&
-		!slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(meant.Ref(0).Host()) == nil }) {
+		!slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(backend.RefTo(meant, 0).Host()) == nil }) {
 		return f.at(meant.Source).because("the certificate is for %s too", in.Host).orEdit("rename Service %s to %s", meant.Name, in.Ref.Name)
 	}
 	return f.orEdit("set the service of %s to name %s, namespace %s, wherever the release is installed", prose.Registrations(in.Hooks), meant.Name, meant.Namespace)
@@ -152,7 +152,7 @@ func (in *input) meantService() (*snapshot.Service, backend.Certainty) {
 			certainty = backend.Likely
 		}
 	}
-	hasPort := func(s *snapshot.Service) bool { return s.PortIndex(in.Ref.Port) >= 0 && s.Source != nil }
+	hasPort := func(s *snapshot.Service) bool { return backend.PortIndex(s, in.Ref.Port) >= 0 && s.Source != nil }
 	for _, s := range in.RenamedServices(scope) {
 		// An add-on's webhook is often named after its parent's, and stands beside it.
 		if hasPort(s) && (len(in.HooksOf(s)) == 0 || s.Namespace != in.Ref.Namespace || in.HasController()) {
@@ -160,7 +160,7 @@ func (in *input) meantService() (*snapshot.Service, backend.Certainty) {
 		}
 	}
 	for _, s := range in.ServicesIn(scope, false) {
-		if hasPort(s) && forWebhook(s) && len(in.At(s.Ref(in.Ref.Port)).Pods) > 0 {
+		if hasPort(s) && forWebhook(s) && len(in.At(backend.RefTo(s, in.Ref.Port)).Pods) > 0 {
 			return s, certainty
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // These bound what one broken backend can cost in a crowded cluster.
@@ -50,7 +51,7 @@ func (r *Reader) ReadDetails(ctx context.Context, suspects []backend.Suspect, al
 	pace.Each(width, nodes[:min(len(nodes), maxNeighbours)], func(node string) { r.readNodePorts(ctx, node) })
 
 	lost := lists.Filter(suspects, func(s backend.Suspect) bool {
-		return s.Service != nil && (s.Service.Absent || s.Service.PodsKnown && len(s.Pods)+len(s.Namespace.Behind(s.Service)) == 0)
+		return s.Service != nil && (s.Service.Absent || s.Service.PodsKnown && len(s.Pods)+len(backend.WorkloadsBehind(s.Namespace, s.Service)) == 0)
 	})
 	if len(lost) > 0 {
 		r.searchServices(ctx, lost)
@@ -72,7 +73,7 @@ func (r *Reader) readNodePorts(ctx context.Context, node string) {
 	_ = r.api.List(ctx, query, func(object metav1.Object) {
 		if pod := podOf(object.(*corev1.Pod), nil); pod.NodeAddress && !pod.Leaving {
 			r.snap.update(func() {
-				r.snap.NodePorts = slices.Compact(slices.Sorted(slices.Values(append(pod.Spec.Ports(), r.snap.NodePorts...))))
+				r.snap.NodePorts = slices.Compact(slices.Sorted(slices.Values(append(podspec.Ports(&pod.Spec), r.snap.NodePorts...))))
 			})
 		}
 	})
@@ -94,7 +95,9 @@ func (r *Reader) searchServices(ctx context.Context, lost []backend.Suspect) {
 	wanted := map[*snapshot.Service]bool{}
 	for _, suspect := range lost {
 		candidates := lists.Filter(services, suspect.Resembles)
-		slices.SortStableFunc(candidates, func(a, b *snapshot.Service) int { return claimed[a.Ref(0).String()] - claimed[b.Ref(0).String()] })
+		slices.SortStableFunc(candidates, func(a, b *snapshot.Service) int {
+			return claimed[backend.RefTo(a, 0).String()] - claimed[backend.RefTo(b, 0).String()]
+		})
 		for _, service := range candidates[:min(len(candidates), maxCandidates)] {
 			wanted[service] = true
 		}
@@ -114,7 +117,7 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []backe
 	var own, related []*snapshot.Workload
 	for _, suspect := range suspects {
 		behind := lists.Filter(all.workloads, func(w *snapshot.Workload) bool {
-			return w.Kind != "Job" && suspect.Service.Selects(w.PodLabels) ||
+			return w.Kind != "Job" && backend.Selects(suspect.Service, w.PodLabels) ||
 				slices.ContainsFunc(suspect.Pods, func(p *snapshot.Pod) bool { return p.Workload == w.Key() })
 		})
 		own = append(own, behind...)
@@ -127,7 +130,7 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []backe
 	for _, workload := range related {
 		r.snap.addWorkload(workload)
 		for _, service := range all.services {
-			if service.Selects(workload.PodLabels) {
+			if backend.Selects(service, workload.PodLabels) {
 				r.snap.addService(service)
 			}
 		}
@@ -213,7 +216,7 @@ func (r *Reader) survey(ctx context.Context, namespace string, suspects []backen
 func sharesSecret(workload *snapshot.Workload, others []*snapshot.Workload) bool {
 	for _, other := range others {
 		for _, mount := range other.Template.Mounts {
-			if mount.Purpose > snapshot.Unrelated && (workload.Template.Mount(mount.Secret) != nil || slices.Contains(workload.Template.Words, mount.Secret)) {
+			if mount.Purpose > snapshot.Unrelated && (podspec.MountOf(&workload.Template, mount.Secret) != nil || slices.Contains(workload.Template.Words, mount.Secret)) {
 				return true
 			}
 		}
@@ -228,7 +231,7 @@ func neighbours(suspect backend.Suspect, behind, all []*snapshot.Workload) []*sn
 	for _, workload := range all {
 		score[workload] = suspect.Affinity(workload)
 		for _, own := range behind {
-			if slices.ContainsFunc(workload.Template.Containers, func(c snapshot.Container) bool { return own.Template.Runs(c.Image) }) {
+			if slices.ContainsFunc(workload.Template.Containers, func(c snapshot.Container) bool { return podspec.Runs(&own.Template, c.Image) }) {
 				score[workload] += backend.SameName
 			}
 		}

@@ -20,7 +20,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // A few pods and the end of their logs say as much as all would.
@@ -42,7 +44,7 @@ func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 		return seen[p.Workload] <= maxWitnesses
 	})
 	pace.Each(width, witnesses, func(pod *snapshot.Pod) {
-		if !pod.Running() {
+		if !backend.Running(pod) {
 			pod.Notices = slices.DeleteFunc(r.readEvents(ctx, pod.Meta, "FailedMount"), func(n snapshot.Notice) bool {
 				return n.Symptom == symptom.RootCAMissing && r.hasRootCA(ctx, pod.Namespace)
 			})
@@ -56,7 +58,7 @@ func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 			}
 		}
 		for _, notice := range pod.Notices {
-			if notice.Secret != "" && (pod.Spec.Mount(notice.Secret) != nil || tlsWords.MatchString(notice.Secret)) {
+			if notice.Secret != "" && (podspec.MountOf(&pod.Spec, notice.Secret) != nil || tlsWords.MatchString(notice.Secret)) {
 				r.readSecret(ctx, pod.Namespace, notice.Secret)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 var (
@@ -41,7 +42,7 @@ func addMounts(s *snapshot.PodSpec, volumes []corev1.Volume, container *corev1.C
 				if len(items) > 0 && len(one.Keys) == 0 {
 					continue // Its subPath leads to another source's file.
 				}
-				if known := s.Mount(mount.Secret); known != nil {
+				if known := podspec.MountOf(s, mount.Secret); known != nil {
 					*known = merged(*known, one)
 				} else {
 					s.Mounts = append(s.Mounts, one)

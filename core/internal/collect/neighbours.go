@@ -71,9 +71,9 @@ func (r *Reader) readNeighbours(ctx context.Context, namespace string, suspects 
 	}, func() {
 		var releases []string
 		for _, suspect := range suspects {
-			releases = append(releases, suspect.Service.HelmRelease())
+			releases = append(releases, backend.HelmRelease(suspect.Service.Meta))
 			for _, hook := range suspect.Hooks {
-				releases = append(releases, hook.Meta.HelmRelease())
+				releases = append(releases, backend.HelmRelease(hook.Meta))
 			}
 		}
 		pace.Each(width, lists.Distinct(releases), func(release string) { unread(api.Core("secrets", ""), r.readInstall(ctx, release)) })

@@ -20,6 +20,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // maxSearchedSecrets bounds the search in a namespace full of certificates.
@@ -72,7 +73,7 @@ func (r *Reader) searchSecrets(ctx context.Context, namespace string, suspects [
 		query.Metadata, query.Fields = true, "type="+string(secretType)
 		err := r.list(ctx, query, func(object metav1.Object) {
 			name := object.GetName()
-			mounted := slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return w.Template.Mount(name) != nil })
+			mounted := slices.ContainsFunc(workloads, func(w *snapshot.Workload) bool { return podspec.MountOf(&w.Template, name) != nil })
 			if secretType != corev1.SecretTypeTLS && !tlsWords.MatchString(name) && !chainWords.MatchString(name) && !mounted {
 				return
 			}
@@ -100,7 +101,7 @@ func (r *Reader) reviewRights(ctx context.Context, workloads []*snapshot.Workloa
 	// Nothing needs to keep the caBundle of a hook that is not verified.
 	var hooks []*snapshot.Hook
 	for _, suspect := range suspects {
-		if i := slices.IndexFunc(suspect.Hooks, (*snapshot.Hook).Verified); i >= 0 && len(hooks) < maxReviewedHooks {
+		if i := slices.IndexFunc(suspect.Hooks, backend.VerifiesTLS); i >= 0 && len(hooks) < maxReviewedHooks {
 			hooks = append(hooks, suspect.Hooks[i])
 		}
 	}
@@ -112,7 +113,7 @@ func (r *Reader) reviewRights(ctx context.Context, workloads []*snapshot.Workloa
 		var rights snapshot.Rights
 		var err error
 		for _, hook := range hooks {
-			if rights.Registrations, err = r.mayWrite(ctx, w, hook.Kind.Resource(), "", hook.Object); rights.Registrations || err != nil {
+			if rights.Registrations, err = r.mayWrite(ctx, w, backend.ResourceOf(hook.Kind), "", hook.Object); rights.Registrations || err != nil {
 				break
 			}
 		}

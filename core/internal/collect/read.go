@@ -90,7 +90,7 @@ func (r *Reader) readRegistrations(ctx context.Context, objects []string) error 
 	}
 	pace.All(
 		func() {
-			pace.Each(width, snapshot.HookKinds, func(kind snapshot.HookKind) { list(kind.Resource().WithVersion("v1")) })
+			pace.Each(width, snapshot.HookKinds, func(kind snapshot.HookKind) { list(backend.ResourceOf(kind).WithVersion("v1")) })
 		},
 		func() { r.snap.Version = r.api.Version(ctx) },
 	)
@@ -105,15 +105,15 @@ func (r *Reader) readRegistrations(ctx context.Context, objects []string) error 
 
 // locate links a URL to the Service of this cluster that it leads to, if any.
 func (r *Reader) locate(ctx context.Context, hook *snapshot.Hook) {
-	host, port := hook.Host(), defaultPort
-	if explicit, err := strconv.Atoi(hook.Address().Port()); err == nil {
+	host, port := backend.HostOf(hook), defaultPort
+	if explicit, err := strconv.Atoi(backend.URLOf(hook).Port()); err == nil {
 		port = explicit
 	}
 	if ip := net.ParseIP(host); ip != nil {
 		// Without the right to list Services, the hook is taken to be external.
 		services, _ := r.listServices(ctx, metav1.NamespaceAll)
 		if i := slices.IndexFunc(services, func(s *snapshot.Service) bool { return ip.Equal(net.ParseIP(s.ClusterIP)) }); i >= 0 {
-			hook.Service = new(services[i].Ref(int32(port)))
+			hook.Service = new(backend.RefTo(services[i], int32(port)))
 		}
 	} else if parts := strings.Split(host, "."); len(parts) > 2 && parts[2] == "svc" {
 		hook.Service = &snapshot.ServiceRef{Namespace: parts[1], Name: parts[0], Port: int32(port)}
@@ -186,7 +186,7 @@ func (r *Reader) readPods(ctx context.Context, namespace, selector string) ([]*s
 			}
 		})
 		for _, pod := range pods {
-			r.readMounts(ctx, namespace, &pod.Spec, pod.Running())
+			r.readMounts(ctx, namespace, &pod.Spec, backend.Running(pod))
 		}
 		return pods, err
 	})

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
@@ -26,12 +27,12 @@ func (s *Builder) Secret(namespace, name string) (kept *snapshot.Secret) {
 	return kept
 }
 
-var expectedKey = snapshot.DigestKey(snapshot.Expect(nil)[0].PublicKey)
+var expectedKey = backend.DigestKey(backend.UnissuedFor(nil)[0].PublicKey)
 
 // Expect fills a Secret as its owner will: with a certificate for some hosts, its key,
 // and some other keys. It stands where the owner is written.
 func (s *Builder) Expect(secret *snapshot.Secret, owner *snapshot.Owner, source *snapshot.Source, hosts []string, keys ...string) {
-	entries := []snapshot.Entry{{Key: corev1.TLSCertKey, Certs: snapshot.Expect(hosts)}, {Key: corev1.TLSPrivateKeyKey, PublicKey: expectedKey}}
+	entries := []snapshot.Entry{{Key: corev1.TLSCertKey, Certs: backend.UnissuedFor(hosts)}, {Key: corev1.TLSPrivateKeyKey, PublicKey: expectedKey}}
 	for _, key := range append(lists.Map(secret.Entries, func(e snapshot.Entry) string { return e.Key }), keys...) {
 		if !slices.Contains(keyPair, key) {
 			entries = append(entries, snapshot.Entry{Key: key})
@@ -60,8 +61,8 @@ func (s *Builder) Complete() {
 		n.Explored, n.CertificatesKnown = true, true
 		for _, service := range n.Services {
 			service.PodsKnown = len(service.Selector) > 0
-			if name := service.OpenShiftSecret(); name != "" && s.Platform.OpenShift {
-				s.Expect(s.Secret(n.Name, name), &snapshot.Owner{Kind: "Service", Name: service.Name}, service.Source, []string{service.Ref(0).Host()})
+			if name := backend.OpenShiftSecretOf(service); name != "" && s.Platform.OpenShift {
+				s.Expect(s.Secret(n.Name, name), &snapshot.Owner{Kind: "Service", Name: service.Name}, service.Source, []string{backend.RefTo(service, 0).Host()})
 			}
 		}
 		for _, w := range n.Workloads {
@@ -86,7 +87,7 @@ func expectedPod(n *snapshot.Namespace, w *snapshot.Workload) *snapshot.Pod {
 		Meta:     snapshot.Meta{Namespace: w.Namespace, Name: w.Name, Labels: w.PodLabels, Source: w.Source},
 		Workload: w.Key(), Spec: w.Template, NodeAddress: w.Template.HostNetwork, Ready: true, Statuses: running,
 	}
-	if n.Pod(pod.Name) != nil {
+	if lists.LookUp(n.Pods, pod.Name) != nil {
 		pod.Name = pod.Workload
 	}
 	return pod

@@ -12,6 +12,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // requiredBy lists the Secrets and ConfigMaps without which the kubelet starts no such
@@ -69,7 +70,7 @@ func requiredBy(spec *corev1.PodSpec) []string {
 func (r *Reader) readRequired(ctx context.Context, w *snapshot.Workload) {
 	for _, required := range w.Requires {
 		kind, name, _ := strings.Cut(required, " ")
-		if mount := w.Template.Mount(name); kind == "Secret" && mount != nil && mount.Purpose > snapshot.Unrelated {
+		if mount := podspec.MountOf(&w.Template, name); kind == "Secret" && mount != nil && mount.Purpose > snapshot.Unrelated {
 			continue
 		}
 		query := api.Core(strings.ToLower(kind)+"s", w.Namespace)

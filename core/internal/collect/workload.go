@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -76,7 +77,7 @@ func repelsItself(pod *corev1.PodTemplateSpec) bool {
 	affinity := pod.Spec.Affinity
 	return affinity != nil && affinity.PodAntiAffinity != nil &&
 		slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
-			return term.LabelSelector != nil && snapshot.Matches(term.LabelSelector, pod.Labels)
+			return term.LabelSelector != nil && backend.Matches(term.LabelSelector, pod.Labels)
 		})
 }
 

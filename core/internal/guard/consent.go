@@ -15,7 +15,7 @@ func (r *review) needs() []plan.Need {
 	for _, change := range r.plan.Changes {
 		need := plan.Need{Flag: "allow", Value: r.destructive(change)}
 		if service := r.foreignService(change); service != nil && !r.plan.Requested {
-			need = plan.Need{Flag: "set", Value: plan.SetService + "=" + service.Ref(0).String()}
+			need = plan.Need{Flag: "set", Value: plan.SetService + "=" + backend.RefTo(service, 0).String()}
 		}
 		if need.Value != "" && !slices.Contains(r.answers.Allow, need.Value) && !slices.Contains(needs, need) {
 			needs = append(needs, need)
@@ -68,7 +68,7 @@ func (r *review) newService(change plan.Change) *snapshot.Service {
 	if ref == *r.Ref {
 		return nil
 	}
-	return r.Snapshot.Service(ref.String())
+	return backend.FindService(r.Snapshot, ref.String())
 }
 
 // foreignService is a new Service that is not shown to be of the hooks' release. That

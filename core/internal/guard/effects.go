@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -40,7 +41,7 @@ func (r *review) effects() []string {
 			say("if %s blocks the write to %s, a match condition exempts that one write while it is made", prose.HookNames(blockers), change.Object)
 		}
 		if service := r.newService(change); service != nil {
-			say("Service %s will be sent the objects that %s is called for", service.Ref(0), hooks)
+			say("Service %s will be sent the objects that %s is called for", backend.RefTo(service, 0), hooks)
 		}
 		if w, pods := r.workloadOf(change), r.restarted(change); slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.Ready }) {
 			switch {
@@ -56,7 +57,7 @@ func (r *review) effects() []string {
 			say("every client of Service %s follows the change", service.Name)
 		}
 	}
-	if skipped := lists.Filter(r.broken, (*snapshot.Hook).FailOpen); len(skipped) > 0 && len(r.plan.Changes) > 0 && !r.warning && !withdrawn {
+	if skipped := lists.Filter(r.broken, backend.FailsOpen); len(skipped) > 0 && len(r.plan.Changes) > 0 && !r.warning && !withdrawn {
 		say("%s, which the API server skips today, starts to be enforced", prose.HookNames(skipped))
 	}
 	return effects

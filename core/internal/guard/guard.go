@@ -99,16 +99,16 @@ func (r *review) hooksOf(change plan.Change) []*snapshot.Hook {
 // workloadOf is the workload that a change patches, or whose pod it evicts, or nil.
 func (r *review) workloadOf(change plan.Change) *snapshot.Workload {
 	if pod := r.evicted(change); pod != nil {
-		return r.Namespace.WorkloadOf(pod)
+		return backend.WorkloadOf(r.Namespace, pod)
 	}
-	return r.Namespace.Workload(change.Object.Kind, change.Object.Name)
+	return lists.LookUp(r.Namespace.Workloads, change.Object.Kind+"/"+change.Object.Name)
 }
 
 func (r *review) evicted(change plan.Change) *snapshot.Pod {
 	if change.Object.Kind != "Pod" {
 		return nil
 	}
-	return r.Namespace.Pod(change.Object.Name)
+	return lists.LookUp(r.Namespace.Pods, change.Object.Name)
 }
 
 func (r *review) serviceOf(change plan.Change) *snapshot.Service {

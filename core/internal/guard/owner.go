@@ -7,6 +7,8 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 func (r *review) installInProgress(plan.Change) *objection {
@@ -41,7 +43,7 @@ func (r *review) ownerOf(change plan.Change) *snapshot.Owner {
 	if service := r.serviceOf(change); service != nil {
 		return service.Owner
 	}
-	if certificate := r.Namespace.Certificate(change.Object.Name); certificate != nil && change.Object.Kind == "Certificate" {
+	if certificate := lists.LookUp(r.Namespace.Certificates, change.Object.Name); certificate != nil && change.Object.Kind == "Certificate" {
 		return certificate.Owner
 	}
 	if hooks := r.hooksOf(change); len(hooks) > 0 {
@@ -67,7 +69,7 @@ func (r *review) parked(change plan.Change) *objection {
 			instead("ask whoever stopped it, since an autoscaler leaves a workload at zero; %s", scale)
 	case w.Parked != "":
 		return because("%s is parked, by its annotation %s", w, w.Parked).instead("have whatever set %s wake it; %s", w.Parked, scale)
-	case !slices.ContainsFunc(r.broken, func(h *snapshot.Hook) bool { return !h.FailOpen() }):
+	case !slices.ContainsFunc(r.broken, func(h *snapshot.Hook) bool { return !backend.FailsOpen(h) }):
 		return because("its hooks fail open and block nothing, so waking %s would only start to enforce them", w).instead("%s", scale)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
@@ -15,7 +16,7 @@ func (r *review) restarted(change plan.Change) []*snapshot.Pod {
 		return []*snapshot.Pod{pod}
 	}
 	if w := r.workloadOf(change); w != nil && edits(change, "template") && w.Rollout != snapshot.OnDelete {
-		return r.Namespace.PodsOf(w)
+		return backend.PodsOf(r.Namespace, w)
 	}
 	return nil
 }
@@ -90,9 +91,9 @@ func (r *review) unpreparedHook(change plan.Change) *objection {
 	}
 	for _, hook := range r.Unprepared() {
 		prepares := func(c plan.Change) bool { return edits(c, "caBundle") && slices.Contains(r.hooksOf(c), hook) }
-		if !slices.Contains(r.broken, hook) && (!slices.ContainsFunc(r.plan.Changes, prepares) || r.Secret.Chain[0].VerifyHostname(hook.Host()) != nil) {
+		if !slices.Contains(r.broken, hook) && (!slices.ContainsFunc(r.plan.Changes, prepares) || r.Secret.Chain[0].VerifyHostname(backend.HostOf(hook)) != nil) {
 			return because("hook %s works, and would not accept the certificate in Secret %s", hook.Name, r.Secret.Name).
-				instead("make that certificate valid for %s, put its CA in the caBundle of %s, and run fix again", hook.Host(), hook.Object)
+				instead("make that certificate valid for %s, put its CA in the caBundle of %s, and run fix again", backend.HostOf(hook), hook.Object)
 		}
 	}
 	return nil

@@ -6,7 +6,9 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -19,9 +21,9 @@ func (r *review) sharedPort(change plan.Change) *objection {
 			continue
 		}
 		port := service.Ports[*edit.Path[2].Index]
-		for _, pod := range r.Namespace.Selected(service) {
+		for _, pod := range backend.PodsBehind(r.Namespace, service) {
 			// A name for the same port takes only the pods that lack it out of this one.
-			if name, _ := edit.To.(string); name != "" && pod.Spec.Target(intstr.FromString(name)) == pod.Spec.Target(port.TargetPort) || !r.Serves(pod, port) {
+			if name, _ := edit.To.(string); name != "" && podspec.Target(&pod.Spec, intstr.FromString(name)) == podspec.Target(&pod.Spec, port.TargetPort) || !r.Serves(pod, port) {
 				continue
 			}
 			users := r.PortUsers(service, port)
@@ -49,10 +51,10 @@ func (r *review) narrowedService(change plan.Change) *objection {
 	}
 	next := &snapshot.Service{}
 	next.Selector, _ = edit.To.(map[string]string)
-	for _, pod := range r.Namespace.Selected(service) {
+	for _, pod := range backend.PodsBehind(r.Namespace, service) {
 		for _, port := range service.Ports {
 			users := r.PortUsers(service, port)
-			if !next.Selects(pod.Labels) && r.Serves(pod, port) && (port.Port != r.Ref.Port || len(users) > 0) {
+			if !backend.Selects(next, pod.Labels) && r.Serves(pod, port) && (port.Port != r.Ref.Port || len(users) > 0) {
 				return because("pod %s serves port %d of Service %s%s", pod.Name, port.Port, service.Name, usedBy(users)).
 					instead("give the webhook a Service of its own, with the selector %s and a certificate for its name, and set that in %s",
 						labels.Set(next.Selector), prose.Registrations(r.broken))

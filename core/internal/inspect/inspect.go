@@ -79,7 +79,7 @@ func once(ctx context.Context, config *rest.Config, options diagnose.Options) (*
 		return nil, err
 	}
 	if !options.NoProbe {
-		prober.Explore(ctx, snap, suspects, snap.Service(chosen))
+		prober.Explore(ctx, snap, suspects, backend.FindService(snap.Snapshot, chosen))
 	}
 	snap.Settle()
 	return snap.Snapshot, ctx.Err()

@@ -72,7 +72,7 @@ func (p *Prober) call(ctx context.Context, b *backend.Backend) []snapshot.Unchec
 			try(hook, p.admitSurely)
 			tried = append(tried, i)
 			call := hook.Probes.Call
-			if answered = answered || call.Failed() || call.Passed() && b.Service != nil && b.Service.PodsKnown; answered {
+			if answered = answered || backend.CallFailed(call) || backend.CallPassed(call) && b.Service != nil && b.Service.PodsKnown; answered {
 				for _, j := range tried {
 					misses[j] = nil
 				}
@@ -176,7 +176,7 @@ func (p *Prober) admitSurely(ctx context.Context, hook *snapshot.Hook) (snapshot
 
 // admit tries dry runs until one reaches the hook.
 func (p *Prober) admit(ctx context.Context, hook *snapshot.Hook) (request snapshot.Request, err error) {
-	if hook.FailOpen() {
+	if backend.FailsOpen(hook) {
 		return request, fmt.Errorf("it fails open, so %w and show a failure", errNoRequest)
 	}
 	if hook.Admission.SideEffects {
@@ -190,7 +190,7 @@ func (p *Prober) admit(ctx context.Context, hook *snapshot.Hook) (request snapsh
 				return snapshot.Request{Verb: "list", Resource: "namespaces"}, err
 			}
 		}
-		if hook.Admits(request, admissionv1.Create) {
+		if backend.Admits(hook, request, admissionv1.Create) {
 			request.Verb = "create"
 			if err = p.dryCreate(ctx, request); !apierrors.IsInvalid(err) || callOf(hook, request, err) != nil {
 				return request, err
@@ -209,7 +209,7 @@ func (p *Prober) admit(ctx context.Context, hook *snapshot.Hook) (request snapsh
 
 func (p *Prober) existing(ctx context.Context, hook *snapshot.Hook, request snapshot.Request) (name string) {
 	// A dry run would hand the Secret to a backend that we cannot yet trust.
-	if request.Resource == "secrets" || !hook.Admits(request, admissionv1.Update) {
+	if request.Resource == "secrets" || !backend.Admits(hook, request, admissionv1.Update) {
 		return ""
 	}
 	query := queryOf(request)
@@ -306,7 +306,7 @@ func (p *Prober) convert(ctx context.Context, hook *snapshot.Hook) (request snap
 // opposed to in any of the ways in which a program can turn an object down.
 func neverArrived(call *snapshot.Call) bool {
 	switch {
-	case !call.Failed():
+	case !backend.CallFailed(call):
 		return false
 	case call.Symptom == symptom.UnparsableBundle, call.Symptom == symptom.PathNotFound:
 		return true

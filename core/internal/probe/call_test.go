@@ -12,6 +12,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 func TestConverterMayTurnOurObjectDownInAnyWay(t *testing.T) {
@@ -61,7 +62,7 @@ func TestOurOwnLinkIsNotHeldAgainstTheHook(t *testing.T) {
 	// The answer comes after the hook's timeout, and within the link's round trip.
 	hook := &snapshot.Hook{TimeoutSeconds: 1, CRD: &snapshot.CRD{Group: "example.com"}}
 	target := &target{host: "example.com", wait: maxWait, dial: dialDirectly(serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
-		time.Sleep(hook.Timeout() + 100*time.Millisecond)
+		time.Sleep(backend.TimeoutOf(hook) + 100*time.Millisecond)
 		echo(w, r)
 	}))}
 	defer target.close()
@@ -71,7 +72,7 @@ func TestOurOwnLinkIsNotHeldAgainstTheHook(t *testing.T) {
 	}
 	target.idle[0].lag = time.Minute
 	target.reviewAll(t.Context(), nil, []*snapshot.Hook{hook}, &handshake)
-	if review := hook.Probes.Review; review.Failed() || review.Slow(hook) {
+	if review := hook.Probes.Review; backend.ReplyFailed(review) || backend.SlowReply(review, hook) {
 		t.Errorf("the review is %+v, want a prompt answer", review)
 	}
 }

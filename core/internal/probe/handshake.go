@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -168,7 +169,7 @@ func classify(err error) snapshot.Outcome {
 
 func publiclyTrusted(chain snapshot.Certificates) bool {
 	// Validity is judged apart from trust.
-	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: chain[1:].Pool(), CurrentTime: chain[0].NotBefore.Add(time.Hour)})
+	_, err := chain[0].Verify(x509.VerifyOptions{Intermediates: backend.Pool(chain[1:]), CurrentTime: chain[0].NotBefore.Add(time.Hour)})
 	return err == nil
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 // examine shakes hands with a server on loopback and sends it one review.
@@ -153,7 +154,7 @@ func TestOnlyAValidSampleProvesABadAnswer(t *testing.T) {
 		target := &target{host: "example.com", wait: maxWait, dial: dialDirectly(serve(t, nil, c.handler))}
 		target.reviewAll(t.Context(), cluster, []*snapshot.Hook{hook}, &snapshot.Handshake{Outcome: snapshot.OK})
 		target.close()
-		if hook.Probes.Review.Failed() != c.failed {
+		if backend.ReplyFailed(hook.Probes.Review) != c.failed {
 			t.Errorf("%s: got %+v", name, hook.Probes.Review)
 		}
 	}

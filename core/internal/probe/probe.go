@@ -21,6 +21,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 const (
@@ -97,7 +98,7 @@ func (p *Prober) Probe(ctx context.Context, snap *collect.Builder) {
 func (p *Prober) visit(ctx context.Context, snap *collect.Builder, b *backend.Backend, endpoints []*snapshot.Pod) {
 	switch {
 	case b.Ref == nil && p.ContactURLs:
-		address := net.JoinHostPort(b.Host, cmp.Or(b.Hooks[0].Address().Port(), "443"))
+		address := net.JoinHostPort(b.Host, cmp.Or(backend.URLOf(b.Hooks[0]).Port(), "443"))
 		target := &target{host: b.Host, wait: waitFor(b.Hooks), dial: dialDirectly(address), direct: true}
 		defer target.close()
 		// Whether this machine can reach a URL says nothing of the API server.
@@ -151,7 +152,7 @@ func (p *Prober) Explore(ctx context.Context, snap *collect.Builder, suspects []
 	plan := func(pod *snapshot.Pod, host string, ports ...int32) {
 		for _, port := range ports {
 			v := visit{pod, port}
-			if _, planned := hosts[v]; !planned && port != 0 && pod.Running() && pod.Handshake(port, host) == nil {
+			if _, planned := hosts[v]; !planned && port != 0 && backend.Running(pod) && backend.HandshakeAt(pod, port, host) == nil {
 				hosts[v], visits = host, append(visits, v)
 			}
 		}
@@ -165,16 +166,16 @@ func (p *Prober) Explore(ctx context.Context, snap *collect.Builder, suspects []
 		for _, pod := range b.Pods {
 			plan(pod, suspect.Host, b.Target(pod))
 			for _, port := range b.Service.Ports {
-				plan(pod, suspect.Host, pod.Spec.Target(port.TargetPort))
+				plan(pod, suspect.Host, podspec.Target(&pod.Spec, port.TargetPort))
 			}
 		}
 		if suspect.Scan {
 			for _, workload := range b.Namespace.Workloads {
-				if pods := lists.Filter(b.Namespace.PodsOf(workload), (*snapshot.Pod).Running); len(pods) > 0 {
+				if pods := lists.Filter(backend.PodsOf(b.Namespace, workload), backend.Running); len(pods) > 0 {
 					plan(pods[0], suspect.Host, otherPorts(b, pods[0])...)
 				}
 			}
-			for _, pod := range lists.Filter(b.Pods, func(p *snapshot.Pod) bool { return b.Namespace.WorkloadOf(p) == nil }) {
+			for _, pod := range lists.Filter(b.Pods, func(p *snapshot.Pod) bool { return backend.WorkloadOf(b.Namespace, p) == nil }) {
 				plan(pod, suspect.Host, otherPorts(b, pod)...)
 			}
 		}
@@ -186,7 +187,7 @@ func (p *Prober) Explore(ctx context.Context, snap *collect.Builder, suspects []
 				continue
 			}
 			for _, port := range service.Ports {
-				candidate := suspect.At(service.Ref(port.Port))
+				candidate := suspect.At(backend.RefTo(service, port.Port))
 				for _, pod := range candidate.Endpoints() {
 					plan(pod, candidate.Host, candidate.Target(pod))
 				}
@@ -206,9 +207,9 @@ func (p *Prober) Explore(ctx context.Context, snap *collect.Builder, suspects []
 const maxPorts = 12
 
 func otherPorts(b *backend.Backend, pod *snapshot.Pod) []int32 {
-	ports := append([]int32{b.Target(pod)}, pod.Spec.Ports()...)
+	ports := append([]int32{b.Target(pod)}, podspec.Ports(&pod.Spec)...)
 	// On a node's address, a port that the pod does not name is somebody else's.
-	if !pod.NodeAddress && b.Service.Selects(pod.Labels) {
+	if !pod.NodeAddress && backend.Selects(b.Service, pod.Labels) {
 		ports = slices.Concat(ports[:min(len(ports), maxPorts-len(conventionalPorts))], conventionalPorts)
 	}
 	return ports[:min(len(ports), maxPorts)]
@@ -218,7 +219,7 @@ func otherPorts(b *backend.Backend, pod *snapshot.Pod) []int32 {
 func waitFor(hooks []*snapshot.Hook) time.Duration {
 	longest := minWait
 	for _, hook := range hooks {
-		longest = max(longest, hook.Timeout())
+		longest = max(longest, backend.TimeoutOf(hook))
 	}
 	return min(longest, maxWait)
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/internal/pace"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/sample"
 )
@@ -58,11 +59,11 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 		key := fmt.Sprint(hook.CRD != nil, hook.Path, hook.ReviewVersions, hook.TimeoutSeconds)
 		hook.Probes.Review, _ = answers.Get(key, func() (*snapshot.Reply, error) {
 			reply := t.review(ctx, hook, foreign, &wantsCert)
-			if reply != nil && reply.Outcome == snapshot.Silent && hook.Timeout() < minWait {
+			if reply != nil && reply.Outcome == snapshot.Silent && backend.TimeoutOf(hook) < minWait {
 				// Our own tunnel may stall for as long as that.
 				reply = t.review(ctx, hook, foreign, &wantsCert)
 			}
-			if reply == nil || reply.Outcome == snapshot.Silent || reply.Outcome == snapshot.OK && !reply.Slow(hook) {
+			if reply == nil || reply.Outcome == snapshot.Silent || reply.Outcome == snapshot.OK && !backend.SlowReply(reply, hook) {
 				return reply, nil
 			}
 			// A hand-written hook may choke on a kind that it never gets, and
@@ -74,7 +75,7 @@ func (t *target) reviewAll(ctx context.Context, cluster *api.Client, hooks []*sn
 				return nil, nil
 			}
 			second := t.review(ctx, hook, subject, &wantsCert)
-			if reply.Outcome == snapshot.OK && (second == nil || second.Failed() || second.Took > reply.Took) {
+			if reply.Outcome == snapshot.OK && (second == nil || backend.ReplyFailed(second) || second.Took > reply.Took) {
 				return reply, nil
 			}
 			if hook.Admission != nil && choked(second) && !sample.IsFamiliar(subject) {
@@ -100,7 +101,7 @@ func (t *target) review(ctx context.Context, hook *snapshot.Hook, subject snapsh
 	}
 	sent := newReview(hook, subject)
 	var got answer
-	wait, start := min(hook.Timeout(), maxWait), time.Now()
+	wait, start := min(backend.TimeoutOf(hook), maxWait), time.Now()
 	err = conn.within(ctx, wait+2*conn.lag, func() (err error) {
 		got, err = post(conn, t.host, hook, sent.body)
 		return err
@@ -151,7 +152,7 @@ type answer struct {
 func post(conn *connection, host string, hook *snapshot.Hook, body []byte) (answer, error) {
 	request := &http.Request{
 		Method: http.MethodPost, Host: host,
-		URL: &url.URL{Path: cmp.Or(hook.Path, "/"), RawQuery: "timeout=" + hook.Timeout().String()},
+		URL: &url.URL{Path: cmp.Or(hook.Path, "/"), RawQuery: "timeout=" + backend.TimeoutOf(hook).String()},
 		Header: http.Header{
 			"Content-Type": {runtime.ContentTypeJSON}, "Accept": {runtime.ContentTypeJSON}, "User-Agent": {sample.Name},
 		},
@@ -187,13 +188,13 @@ func newReview(hook *snapshot.Hook, subject snapshot.Request) review {
 	if hook.CRD != nil {
 		r.kind = metav1.TypeMeta{APIVersion: apiextensionsv1.GroupName + "/" + version, Kind: "ConversionReview"}
 		message = apiextensionsv1.ConversionReview{TypeMeta: r.kind, Request: &apiextensionsv1.ConversionRequest{
-			UID: r.uid, DesiredAPIVersion: hook.CRD.Group + "/" + hook.CRD.Storage(), Objects: []runtime.RawExtension{},
+			UID: r.uid, DesiredAPIVersion: hook.CRD.Group + "/" + backend.StorageVersion(hook.CRD), Objects: []runtime.RawExtension{},
 		}}
 	} else {
 		r.kind = metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + version, Kind: "AdmissionReview"}
 		kind := metav1.GroupVersionKind{Group: subject.Group, Version: subject.Version, Kind: subject.Kind}
 		resource := metav1.GroupVersionResource{Group: subject.Group, Version: subject.Version, Resource: subject.Resource}
-		operation := reviewable[max(0, slices.IndexFunc(reviewable, func(o registrationv1.OperationType) bool { return hook.Admits(subject, o) }))]
+		operation := reviewable[max(0, slices.IndexFunc(reviewable, func(o registrationv1.OperationType) bool { return backend.Admits(hook, subject, o) }))]
 		options := string(operation[:1]) + strings.ToLower(string(operation[1:])) + "Options"
 		request := &admissionv1.AdmissionRequest{
 			UID: r.uid, Kind: kind, RequestKind: &kind, Resource: resource, RequestResource: &resource,

@@ -25,14 +25,14 @@ func (p *Prober) route(ctx context.Context, snap *collect.Builder, b *backend.Ba
 	}
 	wait := waitFor(b.Hooks)
 	reply, err := p.proxy(ctx, b.Ref, wait)
-	if reply.Failed() && reply.Outcome == snapshot.Silent {
+	if backend.ReplyFailed(reply) && reply.Outcome == snapshot.Silent {
 		// It may be our own link that is slow.
 		start := time.Now()
 		p.api.Version(ctx)
 		if lag := time.Since(start); lag > wait/4 {
 			reply, err = p.proxy(ctx, b.Ref, wait+2*lag)
 		}
-	} else if reply.Failed() {
+	} else if backend.ReplyFailed(reply) {
 		// The proxy may have picked an endpoint that was just leaving.
 		reply, err = p.proxy(ctx, b.Ref, wait)
 	}

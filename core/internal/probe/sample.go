@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/sample"
 )
@@ -23,7 +24,7 @@ func admissionRequests(ctx context.Context, cluster *api.Client, hook *snapshot.
 		return nil
 	}
 	asked := func(r snapshot.Request) bool {
-		return slices.ContainsFunc(operations, func(o admissionv1.OperationType) bool { return hook.Admits(r, o) })
+		return slices.ContainsFunc(operations, func(o admissionv1.OperationType) bool { return backend.Admits(hook, r, o) })
 	}
 	requests := lists.Filter(sample.Familiar(), asked)
 	for _, rule := range hook.Admission.Rules {

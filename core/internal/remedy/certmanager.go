@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // suitsCertManager reports whether cert-manager could take over the Secret and the
@@ -57,7 +58,7 @@ func (r Planner) redirect(certificate *snapshot.Certificate) plan.Plan {
 func (r Planner) handToCertManager() plan.Plan {
 	s, workloads := r.Secret, r.Mounters()
 	meta := snapshot.Meta{Namespace: s.Namespace, Name: s.Name}
-	for r.Snapshot.Namespace(meta.Namespace).Certificate(meta.Name) != nil {
+	for lists.LookUp(r.Snapshot.Namespace(meta.Namespace).Certificates, meta.Name) != nil {
 		meta.Name += "-2"
 	}
 	issuer := snapshot.Meta{Namespace: meta.Namespace, Name: meta.Name + "-self-signed"}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 func objectOf(apiVersion, kind string, meta snapshot.Meta) plan.Object {
@@ -26,7 +27,7 @@ func secretObject(secret *snapshot.Secret) plan.Object {
 }
 
 func hookObject(hook *snapshot.Hook) plan.Object {
-	return objectOf(hook.Kind.Resource().Group+"/v1", string(hook.Kind), hook.Meta)
+	return objectOf(backend.ResourceOf(hook.Kind).Group+"/v1", string(hook.Kind), hook.Meta)
 }
 
 // clientConfig leads to the fields that hold a hook's service, url and caBundle.

@@ -21,7 +21,7 @@ func (r Planner) Exempt(w *snapshot.Workload, hooks []*snapshot.Hook) plan.Plan 
 	if _, waiting := r.Notice(symptom.RootCAMissing); waiting != nil || backend.LacksAccount(w) {
 		c.patch(plan.Object{APIVersion: "v1", Kind: "Namespace", Name: w.Namespace}, r.stamp(nil))
 	}
-	if len(r.Namespace.PodsOf(w)) < int(w.Replicas) || w.Blocked != nil {
+	if len(backend.PodsOf(r.Namespace, w)) < int(w.Replicas) || w.Blocked != nil {
 		r.wake(&c, w)
 	}
 	return plan.Plan{

@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // FirstFreePort follows the ports that Kubernetes' own components take.
@@ -33,7 +34,7 @@ func (r Planner) LeaveKubeletPort(w *snapshot.Workload) plan.Plan {
 	r.roll(&c, w, edits...)
 	for _, service := range r.Namespace.Services {
 		for i, servicePort := range service.Ports {
-			if service.Selects(w.PodLabels) && w.Template.Target(servicePort.TargetPort) == backend.KubeletPort {
+			if backend.Selects(service, w.PodLabels) && podspec.Target(&w.Template, servicePort.TargetPort) == backend.KubeletPort {
 				c.patch(serviceObject(service), targetEdit(service, i, port))
 			}
 		}
@@ -50,8 +51,8 @@ func (r Planner) freePort(w *snapshot.Workload) int32 {
 	taken, ahead := slices.Clone(r.Snapshot.NodePorts), map[string]bool{}
 	for _, namespace := range r.Snapshot.Namespaces {
 		for _, pod := range lists.Filter(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress }) {
-			taken = append(taken, pod.Spec.Ports()...)
-			if other := namespace.WorkloadOf(pod); w != nil && other != nil && slices.Contains(pod.Spec.Ports(), backend.KubeletPort) &&
+			taken = append(taken, podspec.Ports(&pod.Spec)...)
+			if other := backend.WorkloadOf(namespace, pod); w != nil && other != nil && slices.Contains(podspec.Ports(&pod.Spec), backend.KubeletPort) &&
 				other.Namespace+"/"+other.Name < w.Namespace+"/"+w.Name {
 				ahead[other.Namespace+"/"+other.Name] = true
 			}
@@ -95,7 +96,7 @@ func movePort(spec *snapshot.PodSpec, container *snapshot.Container, from, to in
 		}
 	}
 	for _, check := range container.Checks {
-		if spec.Target(check.Port) == from {
+		if podspec.Target(spec, check.Port) == from {
 			edits = append(edits, replace(at.Field(check.Probe, check.Handler, "port"), check.Port, to))
 		}
 	}

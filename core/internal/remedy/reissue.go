@@ -75,7 +75,7 @@ func (r Planner) orSeparate(p plan.Plan) plan.Plan {
 func (r Planner) hostsFor(s *backend.ServingSecret) []string {
 	var hosts []string
 	for _, hook := range r.HooksVerifying(r.Mounters()) {
-		hosts = append(append(hosts, pki.ServiceNames(hook.Service.Namespace, hook.Service.Name)...), hook.Host())
+		hosts = append(append(hosts, pki.ServiceNames(hook.Service.Namespace, hook.Service.Name)...), backend.HostOf(hook))
 	}
 	if s.Chain != nil && r.ForHost(s.Chain[0]) {
 		hosts = append(hosts, snapshot.Names(s.Chain[0])...)
@@ -107,7 +107,7 @@ func (r Planner) issue(s *backend.ServingSecret, withCA bool, edits ...plan.Edit
 	if s.Absent {
 		// A chart's certificate Job is gone once it has run. At the next upgrade it keeps a
 		// Secret that exists, and fails unless the CA is where such Jobs put it.
-		if withCA && r.Secret.Absent && r.Service.HelmRelease() != "" && s.CAKey() != jobCAKey {
+		if withCA && r.Secret.Absent && backend.HelmRelease(r.Service.Meta) != "" && s.CAKey() != jobCAKey {
 			data = append(data, plan.Edit{Path: plan.Field("data", jobCAKey), Unread: true, Issued: plan.CA})
 		}
 		if s.CertKey == corev1.TLSCertKey && s.KeyKey == corev1.TLSPrivateKeyKey {
@@ -129,7 +129,7 @@ func (r Planner) issue(s *backend.ServingSecret, withCA bool, edits ...plan.Edit
 // adoptable marks a new Secret as the backend's Helm release's. Helm refuses to upgrade
 // to a chart that has an object of the same name without these.
 func (r Planner) adoptable() []plan.Edit {
-	namespace, release, ok := strings.Cut(r.Service.HelmRelease(), "/")
+	namespace, release, ok := strings.Cut(backend.HelmRelease(r.Service.Meta), "/")
 	if !ok {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -36,7 +38,7 @@ func (r Planner) Repoint(to snapshot.ServiceRef) plan.Plan {
 // already, by moving their own port's target, or by a new port.
 func (r Planner) Reach(pod *snapshot.Pod, port int32) plan.Plan {
 	var moved changes
-	moved.patch(serviceObject(r.Service), targetEdit(r.Service, r.Service.PortIndex(r.Ref.Port), port))
+	moved.patch(serviceObject(r.Service), targetEdit(r.Service, backend.PortIndex(r.Service, r.Ref.Port), port))
 	retarget := plan.Plan{Summary: fmt.Sprintf("set the targetPort of Service %s to %d", r.Service.Name, port), Changes: moved}
 	if r.Working && r.Served != nil {
 		// The API server trusts the wrong port, and keeps its connection there alive.
@@ -48,11 +50,11 @@ func (r Planner) Reach(pod *snapshot.Pod, port int32) plan.Plan {
 	}
 	ports := r.Service.Ports
 	if i := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {
-		return p.Protocol == corev1.ProtocolTCP && pod.Spec.Target(p.TargetPort) == port
+		return p.Protocol == corev1.ProtocolTCP && podspec.Target(&pod.Spec, p.TargetPort) == port
 	}); i >= 0 {
 		return either(r.CallPort(ports[i].Port), retarget)
 	}
-	if r.Service.PortIndex(port) >= 0 {
+	if backend.PortIndex(r.Service, port) >= 0 {
 		return retarget
 	}
 	var c changes
@@ -71,7 +73,7 @@ func (r Planner) Reach(pod *snapshot.Pod, port int32) plan.Plan {
 
 // CallPort has the hooks call another port of their Service.
 func (r Planner) CallPort(port int32) plan.Plan {
-	p := r.Repoint(r.Service.Ref(port))
+	p := r.Repoint(backend.RefTo(r.Service, port))
 	p.Summary = fmt.Sprintf("call port %d in %s", port, prose.Registrations(r.Hooks))
 	return p
 }
@@ -90,7 +92,7 @@ func (r Planner) Select(intended *snapshot.Workload, selector map[string]string)
 	p := plan.Plan{Summary: "select the pods of " + intended.String(), Changes: c, Lasting: Lasting(r.Service.Meta)}
 	if name := r.ownPortName(intended); name != "" {
 		var c changes
-		c.patch(serviceObject(r.Service), targetEdit(r.Service, r.Service.PortIndex(r.Ref.Port), name))
+		c.patch(serviceObject(r.Service), targetEdit(r.Service, backend.PortIndex(r.Service, r.Ref.Port), name))
 		p = either(p, plan.Plan{Summary: fmt.Sprintf("set the targetPort to the name %s, which only the pods of %s have", name, intended), Changes: c, Lasting: p.Lasting})
 	}
 	return p
@@ -103,11 +105,13 @@ func (r Planner) ownPortName(intended *snapshot.Workload) string {
 	if !ok || !slices.Contains(r.Workloads, intended) {
 		return ""
 	}
-	port := intended.Template.Target(target)
-	for _, name := range intended.Template.PortNames(port) {
-		declares := func(pod *snapshot.Pod) bool { return pod.Spec.Target(intstr.FromString(name)) != 0 }
-		if name != "" && intended.Template.Target(intstr.FromString(name)) == port &&
-			!slices.ContainsFunc(r.Backend.Pods, func(pod *snapshot.Pod) bool { return declares(pod) != (r.Namespace.WorkloadOf(pod) == intended) }) {
+	port := podspec.Target(&intended.Template, target)
+	for _, name := range podspec.PortNames(&intended.Template, port) {
+		declares := func(pod *snapshot.Pod) bool { return podspec.Target(&pod.Spec, intstr.FromString(name)) != 0 }
+		if name != "" && podspec.Target(&intended.Template, intstr.FromString(name)) == port &&
+			!slices.ContainsFunc(r.Backend.Pods, func(pod *snapshot.Pod) bool {
+				return declares(pod) != (backend.WorkloadOf(r.Namespace, pod) == intended)
+			}) {
 			return name
 		}
 	}

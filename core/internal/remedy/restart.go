@@ -11,6 +11,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -26,17 +27,17 @@ func (r Planner) stamp(metadata plan.Path) plan.Edit {
 // roll applies edits to a workload and sees to it that its pods are replaced. With
 // no edits, it is a restart.
 func (r Planner) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
-	pods := r.Namespace.PodsOf(w)
+	pods := backend.PodsOf(r.Namespace, w)
 	// A restart by rollout writes the template, and takes no notice of a budget.
-	if len(edits) == 0 && (w.Owner != nil || !w.Rollout.Rolls() || r.Overdrawn(pods, w.MaxUnavailable) != nil) {
+	if len(edits) == 0 && (w.Owner != nil || !backend.Rolls(w.Rollout) || r.Overdrawn(pods, w.MaxUnavailable) != nil) {
 		r.evict(c, w, pods)
 		return
 	}
 	// A new pod cannot start on a node while the old one holds its ports, or repels
 	// it. Another node may be free, but a broken pod is no loss.
-	crowded := w.Rollout.Surges() && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !r.Working
+	crowded := backend.Surges(w.Rollout) && holdsNodePorts(&w.Template) || w.Rollout == snapshot.Spreading && !r.Working
 	// The hook cannot admit its own new pods while the old ones are broken, or gone.
-	if !r.Working || !w.Rollout.Surges() || crowded {
+	if !r.Working || !backend.Surges(w.Rollout) || crowded {
 		r.exempt(c, w, r.Blockers(w))
 	}
 	if crowded {
@@ -75,7 +76,7 @@ func holdsNodePorts(spec *snapshot.PodSpec) bool {
 			}
 		}
 	}
-	return spec.HostNetwork && slices.ContainsFunc(spec.Ports(), func(port int32) bool { return port != backend.KubeletPort })
+	return spec.HostNetwork && slices.ContainsFunc(podspec.Ports(spec), func(port int32) bool { return port != backend.KubeletPort })
 }
 
 // Restart is the plan for pods that only need to load their Secret again.
@@ -105,7 +106,7 @@ func (r Planner) restartBad(c *changes, workloads []*snapshot.Workload) {
 	}
 	good := r.GoodPods()
 	for _, w := range workloads {
-		pods := r.Namespace.PodsOf(w)
+		pods := backend.PodsOf(r.Namespace, w)
 		if bad := lists.Filter(pods, func(p *snapshot.Pod) bool { return !slices.Contains(good, p) }); len(bad) < len(pods) {
 			r.evict(c, w, bad)
 		} else {

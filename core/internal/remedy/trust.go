@@ -67,7 +67,7 @@ func (r Planner) RestoreTrust() plan.Plan {
 func (r Planner) ownerSpreadsWrongCA() bool {
 	cas := r.StoredCA()
 	return len(cas) > 0 && backend.Verify(r.Chain, cas, r.Snapshot.Taken) != nil && slices.ContainsFunc(r.Distrusting, func(h *snapshot.Hook) bool {
-		return h.CABundle.Certs.Contains(cas[0]) && (backend.Injects(r.Certificate(), h) || r.SelfManager() != nil)
+		return slices.ContainsFunc(h.CABundle.Certs, cas[0].Equal) && (backend.Injects(r.Certificate(), h) || r.SelfManager() != nil)
 	})
 }
 
