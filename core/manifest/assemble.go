@@ -12,7 +12,6 @@ import (
 
 	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/snapshot"
-	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
 func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
@@ -33,7 +32,7 @@ func assemble(snap *collect.Builder, objects []object) {
 			rbac.accounts[keyOf(o)] = true
 		case *issuer:
 			issuers[keyOf(o)] = o
-		case *certificate, *secretSource:
+		case *collect.Certificate, *secretSource:
 			providers = append(providers, each)
 		case *workload:
 			kind, pod := strings.TrimPrefix(each.kind, "Cron"), &o.Spec.Template.Spec
@@ -58,19 +57,13 @@ func assemble(snap *collect.Builder, objects []object) {
 		}
 	}
 	for _, each := range providers {
-		owner := &snapshot.Owner{Kind: each.kind, Name: each.GetName()}
 		switch o := each.Object.(type) {
-		case *certificate:
-			secret := snap.Secret(o.Namespace, o.Spec.SecretName)
-			snap.Expect(secret, owner, each.source, o.Spec.DNSNames, backend.ProviderKeys...)
-			if allowed := o.Spec.SecretTemplate.Annotations[snapshot.AllowInjection]; allowed != "" {
-				secret.Annotations = map[string]string{snapshot.AllowInjection: allowed}
-			}
-			snap.AddCertificate(o.kept(each.source, issuers))
+		case *collect.Certificate:
+			addCertificate(snap, o, each.source, issuers)
 		case *secretSource:
 			for _, name := range o.secrets {
 				if secret := snap.Secret(o.Namespace, name); !secret.Expected {
-					secret.Absent, secret.Entries, secret.Owner = true, nil, cmp.Or(o.owner, owner)
+					secret.Absent, secret.Entries, secret.Owner = true, nil, cmp.Or(o.owner, &snapshot.Owner{Kind: each.kind, Name: o.Name})
 				}
 			}
 		}

@@ -5,24 +5,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 )
 
-const certManager = "cert-manager.io"
-
-type certificate struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		SecretName     string            `json:"secretName"`
-		SecretTemplate metav1.ObjectMeta `json:"secretTemplate"`
-		DNSNames       []string          `json:"dnsNames"`
-		IssuerRef      struct {
-			Group string `json:"group"`
-			Kind  string `json:"kind"`
-			Name  string `json:"name"`
-		} `json:"issuerRef"`
-	} `json:"spec"`
-}
+var certManager = collect.CertificateKind.Group
 
 type issuer struct {
 	metav1.ObjectMeta `json:"metadata"`
@@ -34,11 +22,15 @@ type issuer struct {
 	} `json:"spec"`
 }
 
-// kept is the Certificate as a Snapshot has it. The issuers are by NAMESPACE/NAME.
-func (c *certificate) kept(source *snapshot.Source, issuers map[string]*issuer) *snapshot.Certificate {
-	kept := &snapshot.Certificate{
-		Meta: snapshot.Meta{Namespace: c.Namespace, Name: c.Name, Source: source}, Secret: c.Spec.SecretName, DNSNames: c.Spec.DNSNames,
+// addCertificate adds a Certificate, who signs it, and the Secret that it will fill. The
+// issuers are by NAMESPACE/NAME.
+func addCertificate(snap *collect.Builder, c *collect.Certificate, source *snapshot.Source, issuers map[string]*issuer) {
+	secret := snap.Secret(c.Namespace, c.Spec.SecretName)
+	snap.Expect(secret, &snapshot.Owner{Kind: collect.CertificateKind.Kind, Name: c.Name}, source, c.Spec.DNSNames, backend.ProviderKeys...)
+	if allowed := c.Spec.SecretTemplate.Annotations[snapshot.AllowInjection]; allowed != "" {
+		secret.Annotations = map[string]string{snapshot.AllowInjection: allowed}
 	}
+	kept := snap.AddCertificate(c, source)
 	ref, namespace := c.Spec.IssuerRef, c.Namespace
 	if ref.Kind == "ClusterIssuer" {
 		namespace = ""
@@ -53,5 +45,4 @@ func (c *certificate) kept(source *snapshot.Source, issuers map[string]*issuer) 
 	case namespace != "":
 		kept.NotReady = "its Issuer " + ref.Name + " is not in the manifests"
 	}
-	return kept
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
+	"github.com/tenterhook/tenterhook/core/internal/collect"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
@@ -62,7 +63,7 @@ var shapes = map[schema.GroupKind]shape{
 	{Group: rbacv1.GroupName, Kind: "ClusterRole"}:         {empty[rbacv1.ClusterRole], false},
 	{Group: rbacv1.GroupName, Kind: "RoleBinding"}:         {empty[rbacv1.RoleBinding], true},
 	{Group: rbacv1.GroupName, Kind: "ClusterRoleBinding"}:  {empty[rbacv1.RoleBinding], false},
-	{Group: certManager, Kind: "Certificate"}:              {empty[certificate], true},
+	{Group: certManager, Kind: "Certificate"}:              {empty[collect.Certificate], true},
 	{Group: certManager, Kind: "Issuer"}:                   {empty[issuer], true},
 	{Group: certManager, Kind: "ClusterIssuer"}:            {empty[issuer], false},
 	{Group: olmGroup, Kind: csvKind}:                       {empty[clusterServiceVersion], true},

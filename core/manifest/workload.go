@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // workload is an object that runs pods: a Deployment, a Job, a bare Pod, or a custom
@@ -77,8 +79,7 @@ func (r *workload) secrets(kind string) []string {
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Set(names)
 }
 
 func commandLine(container *corev1.Container) string {

@@ -103,6 +103,13 @@ func (b *Backend) Endpoints() []*snapshot.Pod {
 	})
 }
 
+// WorkloadsAmong lists those that have a pod behind the Service, or would have.
+func (b *Backend) WorkloadsAmong(workloads []*snapshot.Workload) []*snapshot.Workload {
+	return lists.Filter(workloads, func(w *snapshot.Workload) bool {
+		return w.Kind != "Job" && Selects(b.Service, w.PodLabels) || slices.ContainsFunc(b.Pods, func(p *snapshot.Pod) bool { return p.Workload == w.Key() })
+	})
+}
+
 // Answer is the handshake with the port of a pod that gets the hooks' traffic,
 // or nil.
 func (b *Backend) Answer(pod *snapshot.Pod) *snapshot.Handshake {
@@ -124,11 +131,11 @@ type Suspect struct {
 func (b *Backend) OtherServices() []*snapshot.Service {
 	index, most, services := b.index.services(), crowded, b.Namesakes()
 	if b.index.crowds[b.Ref.Namespace] != nil {
-		most, services = nearby, append(services, first(b.RenamedServices(b.Ref.Namespace), nearby)...)
+		most, services = nearby, append(services, lists.First(b.RenamedServices(b.Ref.Namespace), nearby)...)
 	}
-	services = append(services, first(b.ServicesIn(b.Ref.Namespace, false), most)...)
+	services = append(services, lists.First(b.ServicesIn(b.Ref.Namespace, false), most)...)
 	for _, release := range lists.Set(lists.Map(b.Hooks, func(h *snapshot.Hook) string { return ReleaseName(h.Meta) })) {
-		services = slices.Concat(services, first(index.get(byRelease, "false", release), most), first(index.get(byRelease, "true", release), most))
+		services = slices.Concat(services, lists.First(index.get(byRelease, "false", release), most), lists.First(index.get(byRelease, "true", release), most))
 	}
 	services = lists.Filter(services, b.Resembles)
 	slices.SortFunc(services, func(a, b *snapshot.Service) int {

@@ -146,17 +146,17 @@ func (c *crowd) around(f *Facts) *snapshot.Namespace {
 	}
 	if len(near.Workloads) == 0 {
 		i, _ := lists.Search(c.whole.Workloads, "Deployment/"+f.Service.Name)
-		near.Workloads = slices.Clone(first(c.whole.Workloads[max(0, i-nearby/2):], nearby))
+		near.Workloads = slices.Clone(lists.First(c.whole.Workloads[max(0, i-nearby/2):], nearby))
 	}
 	for _, host := range hostsOf(certs) {
-		secrets = append(secrets, first(c.secretNames.get(byHost, "", host), nearby)...)
+		secrets = append(secrets, lists.First(c.secretNames.get(byHost, "", host), nearby)...)
 	}
 	for _, name := range lists.Set(secrets) {
 		include(&near.Secrets, c.whole.Secret(name))
 		include(&near.Certificates, c.certificates.get(bySecret, "", name)...)
-		include(&near.Workloads, first(c.workloads.get(bySecret, "", name), crowded)...)
+		include(&near.Workloads, lists.First(c.workloads.get(bySecret, "", name), crowded)...)
 	}
-	for _, pod := range first(c.pods.get(byHost, "", f.Host), nearby) {
+	for _, pod := range lists.First(c.pods.get(byHost, "", f.Host), nearby) {
 		include(&near.Workloads, WorkloadOf(c.whole, pod))
 	}
 	for _, secret := range slices.Clone(near.Secrets) {
@@ -169,7 +169,7 @@ func (c *crowd) around(f *Facts) *snapshot.Namespace {
 	for _, host := range append(hostsOf(certs), f.CallError.Names...) {
 		if name, ok := strings.CutSuffix(host, "."+near.Name+".svc"); ok && name != f.Service.Name && c.whole.Service(name) != nil {
 			include(&near.Services, c.whole.Service(name))
-			include(&near.Workloads, first(c.behind(c.whole.Service(name)), nearby)...)
+			include(&near.Workloads, lists.First(c.behind(c.whole.Service(name)), nearby)...)
 		}
 	}
 	c.addDependents(&near)
@@ -179,10 +179,10 @@ func (c *crowd) around(f *Facts) *snapshot.Namespace {
 // secretsFor names the Secrets that are for a backend's host, or named after its Service.
 func (c *crowd) secretsFor(b *Backend) []string {
 	host, all := b.Ref.Host(), c.whole.Secrets
-	names := slices.Concat(first(c.secretNames.get(byHost, "", host), nearby),
-		first(c.secretNames.get(byHost, "", "*"+strings.TrimPrefix(host, b.Ref.Name)), nearby))
+	names := slices.Concat(lists.First(c.secretNames.get(byHost, "", host), nearby),
+		lists.First(c.secretNames.get(byHost, "", "*"+strings.TrimPrefix(host, b.Ref.Name)), nearby))
 	i, _ := lists.Search(all, b.Ref.Name+"-")
-	for _, secret := range first(all[i:], crowded) {
+	for _, secret := range lists.First(all[i:], crowded) {
 		if !strings.HasPrefix(secret.Name, b.Ref.Name+"-") {
 			break
 		}
@@ -194,7 +194,7 @@ func (c *crowd) secretsFor(b *Backend) []string {
 // addIssuers adds the Secrets that hold the CAs above some certificates.
 func (c *crowd) addIssuers(near *snapshot.Namespace, certs snapshot.Certificates) {
 	for _, cert := range certs {
-		for _, name := range first(c.secretNames.get(bySubject, string(cert.AuthorityKeyId), string(cert.RawIssuer)), nearby) {
+		for _, name := range lists.First(c.secretNames.get(bySubject, string(cert.AuthorityKeyId), string(cert.RawIssuer)), nearby) {
 			if near.Secret(name) == nil && len(near.Secrets) < crowded {
 				include(&near.Secrets, c.whole.Secret(name))
 				c.addIssuers(near, CertificatesIn(c.whole.Secret(name)))
@@ -232,7 +232,7 @@ func include[T interface {
 }](sorted *[]T, objects ...T) {
 	var none T
 	for _, object := range objects {
-		if object != none && !slices.Contains(first(*sorted, nearby), object) {
+		if object != none && !slices.Contains(lists.First(*sorted, nearby), object) {
 			lists.Insert(sorted, object)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -64,12 +63,7 @@ func Of(b *Backend) *Facts {
 			f.Backend = new(*b)
 			f.Namespace = crowd.around(f)
 		}
-		f.Workloads = WorkloadsBehind(f.Namespace, f.Service)
-		for _, pod := range f.Pods {
-			if workload := WorkloadOf(f.Namespace, pod); workload != nil && !slices.Contains(f.Workloads, workload) {
-				f.Workloads = append(f.Workloads, workload)
-			}
-		}
+		f.Workloads = b.WorkloadsAmong(f.Namespace.Workloads)
 		f.Endpoints = b.Endpoints()
 		slices.SortStableFunc(f.Workloads, func(a, b *snapshot.Workload) int { return f.Claim(b) - f.Claim(a) })
 		f.dropOtherPorts()
@@ -238,11 +232,7 @@ func (f *Facts) Verified() bool { return slices.ContainsFunc(f.Hooks, VerifiesTL
 
 // WorkloadNames lists the controllers of the selected pods, once each.
 func (f *Facts) WorkloadNames() []string {
-	names := sets.New[string]()
-	for _, pod := range f.Pods {
-		names.Insert(pod.Workload)
-	}
-	return sets.List(names)
+	return lists.Set(lists.Map(f.Pods, func(p *snapshot.Pod) string { return p.Workload }))
 }
 
 // Subject names the backend's program in a sentence.

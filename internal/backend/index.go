@@ -58,9 +58,6 @@ func (l links[T]) get(by relation, scope, value string) []T {
 	return slices.Clip(l[link{by, scope, value}])
 }
 
-// first bounds a search that would otherwise take in a whole crowd.
-func first[T any](objects []T, n int) []T { return slices.Clip(objects[:min(len(objects), n)]) }
-
 func indexOf(snap *snapshot.Snapshot) *index {
 	x := &index{crowds: map[string]*crowd{}}
 	x.hooks = sync.OnceValue(func() links[*snapshot.Hook] { return indexHooks(snap) })
@@ -135,12 +132,12 @@ func endings(name string) (all []string) {
 // ServicesIn lists some Services of a namespace, or of any for "": those that hooks
 // call, or those that none does.
 func (b *Backend) ServicesIn(namespace string, called bool) []*snapshot.Service {
-	return first(b.index.services().get(byBeingCalled, namespace, strconv.FormatBool(called)), crowded)
+	return lists.First(b.index.services().get(byBeingCalled, namespace, strconv.FormatBool(called)), crowded)
 }
 
 // Namesakes lists the Services of any namespace that have the name which the hooks use.
 func (b *Backend) Namesakes() []*snapshot.Service {
-	return first(b.index.services().get(byOwnName, "", b.Ref.Name), crowded)
+	return lists.First(b.index.services().get(byOwnName, "", b.Ref.Name), crowded)
 }
 
 // RenamedServices lists the Services of a namespace, or of any for "", whose name
@@ -148,9 +145,9 @@ func (b *Backend) Namesakes() []*snapshot.Service {
 func (b *Backend) RenamedServices(namespace string) []*snapshot.Service {
 	services := b.index.services().get(byEnding, namespace, b.Ref.Name)
 	for _, ending := range endings(b.Ref.Name) {
-		services = append(first(services, crowded), first(b.index.services().get(byOwnName, namespace, ending), crowded)...)
+		services = append(lists.First(services, crowded), lists.First(b.index.services().get(byOwnName, namespace, ending), crowded)...)
 	}
-	return first(services, crowded)
+	return lists.First(services, crowded)
 }
 
 // indexWorkloads is for manifests, where a workload with no other link to a backend may

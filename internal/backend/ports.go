@@ -13,6 +13,9 @@ import (
 // KubeletPort is where the kubelet listens on every node's address.
 const KubeletPort = 10250
 
+// WebhookName matches the name of a port, Service or Secret that is for a webhook.
+var WebhookName = regexp.MustCompile(`(?i)webhook|admission|conver(t|sion)`)
+
 // SidePort matches the names of the ports that a program has for its own upkeep.
 var SidePort = regexp.MustCompile(`(?i)metric|prom|health|probe|read(y|iness)|live|prof`)
 

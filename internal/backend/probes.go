@@ -25,10 +25,7 @@ func (f *Facts) OnlyErrorSays(symptoms ...symptom.ID) bool {
 
 // HandshakeWith returns the first handshake with one of the outcomes, or nil.
 func (f *Facts) HandshakeWith(outcomes ...snapshot.Outcome) *Answer {
-	if i := slices.IndexFunc(f.Answers, func(a Answer) bool { return slices.Contains(outcomes, a.Outcome) }); i >= 0 {
-		return &f.Answers[i]
-	}
-	return nil
+	return lists.Find(f.Answers, func(a Answer) bool { return slices.Contains(outcomes, a.Outcome) })
 }
 
 // ReviewedWith lists the hooks whose review had one of the outcomes.

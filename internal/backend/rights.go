@@ -9,6 +9,7 @@ import (
 	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // The verbs and resources that tell what a program is for.
@@ -48,7 +49,7 @@ func allows(grants []snapshot.Grant, verbs []string, resource schema.GroupResour
 			continue
 		}
 		for i, rule := range grant.Rules {
-			if want[0].ResourceNames = first(rule.ResourceNames, 1); name != "" {
+			if want[0].ResourceNames = lists.First(rule.ResourceNames, 1); name != "" {
 				want[0].ResourceNames = []string{name}
 			}
 			switch _, refused := validation.Covers(grant.Rules[i:i+1], want); {

@@ -12,7 +12,7 @@ import (
 // Sibling returns the workload behind another Service that a certificate is for.
 func (f *Facts) Sibling(cert *x509.Certificate) *snapshot.Workload {
 	for _, service := range f.Namespace.Services {
-		if service == f.Service || cert.VerifyHostname(RefTo(service, 0).Host()) != nil {
+		if service == f.Service || !ForService(service, cert) {
 			continue
 		}
 		for _, w := range WorkloadsBehind(f.Namespace, service) {

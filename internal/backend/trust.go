@@ -81,12 +81,15 @@ func (f *Facts) OutsideNames(cert *x509.Certificate) []string {
 	})
 }
 
+// ForService reports whether any of the certificates is for a Service's name.
+func ForService(s *snapshot.Service, certs ...*x509.Certificate) bool {
+	return slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(RefTo(s, 0).Host()) == nil })
+}
+
 // ForAnotherService reports whether any of the certificates is for another
 // Service of the namespace.
 func (f *Facts) ForAnotherService(certs snapshot.Certificates) bool {
-	return slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool {
-		return s != f.Service && slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(RefTo(s, 0).Host()) == nil })
-	})
+	return slices.ContainsFunc(f.Namespace.Services, func(s *snapshot.Service) bool { return s != f.Service && ForService(s, certs...) })
 }
 
 // Unexpired drops the certificates that can no longer verify anything.

@@ -122,7 +122,7 @@ func (f *Facts) Clients() []string {
 			}
 		}
 	}
-	return sets.List(sets.New(clients...))
+	return lists.Set(clients)
 }
 
 func terminatesTLS(use *snapshot.Use) bool {

@@ -25,6 +25,9 @@ func Find[T any](items []T, match func(T) bool) *T {
 	return nil
 }
 
+// First returns at most the first n items. Appending to them leaves the rest alone.
+func First[T any](items []T, n int) []T { return slices.Clip(items[:min(len(items), n)]) }
+
 // Map returns what f makes of each item.
 func Map[T, U any](items []T, f func(T) U) []U {
 	mapped := make([]U, len(items))

@@ -8,6 +8,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 var backendDown = &Cause{
@@ -37,7 +38,7 @@ func checkBackendDown(in *input) *Finding {
 	}
 	if len(in.Pods) > 0 {
 		f := found("%s has no pod that is ready to serve.", in.Subject())
-		for _, pod := range in.Pods[:min(len(in.Pods), 3)] {
+		for _, pod := range lists.First(in.Pods, 3) {
 			if trouble := in.trouble(pod); trouble != "" {
 				f.because("pod %s %s", pod.Name, trouble)
 			} else {

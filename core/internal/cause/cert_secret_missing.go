@@ -79,7 +79,7 @@ func (in *input) provide(f *Finding) *Finding {
 	jobs := lists.Filter(in.Namespace.Workloads, func(w *snapshot.Workload) bool {
 		return w.Kind == "Job" && len(w.Template.Mentions) > 0 && !podspec.UsesSecret(&w.Template, s.Name) && w.Rights != nil && w.Rights.Secrets
 	})
-	for _, job := range jobs[:min(len(jobs), 3)] {
+	for _, job := range lists.First(jobs, 3) {
 		f.because("%s names Secret %s instead", job, prose.List(job.Template.Mentions))
 	}
 	// Whoever wrote the CA into the manifests has the certificate too.

@@ -22,7 +22,7 @@ var replicasDisagree = &Cause{
 			return nil
 		}
 		f := found("%d of the %d replicas of %s would fail the API server's handshake.", len(bad), len(in.Answers), in.Subject())
-		for _, a := range bad[:min(len(bad), 3)] {
+		for _, a := range lists.First(bad, 3) {
 			if len(a.Chain) > 0 {
 				f.because("%s presents a certificate that does not verify, issued by %s on %s", a.Who(), prose.Issuer(a.Chain[0]), prose.Date(a.Chain[0].NotBefore))
 			} else {

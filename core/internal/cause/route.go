@@ -1,7 +1,6 @@
 package cause
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -56,8 +55,6 @@ func (in *input) reselect(f *Finding, intended *snapshot.Workload) *Finding {
 		orEdit("set the selector of Service %s to labels that only the pods of %s have", in.Service.Name, intended)
 }
 
-var webhookPortName = regexp.MustCompile(`(?i)webhook|admission|conver`)
-
 // rightPort finds a port, other than the target, that serves the webhook.
 func (in *input) rightPort() (*snapshot.Pod, int32) {
 	serves := func(h *snapshot.Handshake) bool {
@@ -66,7 +63,7 @@ func (in *input) rightPort() (*snapshot.Pod, int32) {
 	}
 	// A metrics port may share the certificate, and then only names tell them apart.
 	likeness := func(pod *snapshot.Pod, port int32) int {
-		if slices.ContainsFunc(podspec.PortNames(&pod.Spec, port), webhookPortName.MatchString) {
+		if slices.ContainsFunc(podspec.PortNames(&pod.Spec, port), backend.WebhookName.MatchString) {
 			return 1
 		}
 		return 0

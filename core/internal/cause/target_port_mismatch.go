@@ -127,7 +127,7 @@ func portUses(spec *snapshot.PodSpec) []portUse {
 	var webhook, others []portUse
 	add := func(name string, port int32, set bool) {
 		u := portUse{name: name, port: port, set: set, side: sidePortName.MatchString(name)}
-		if u.webhook = !u.side && webhookPortName.MatchString(name); u.webhook {
+		if u.webhook = !u.side && backend.WebhookName.MatchString(name); u.webhook {
 			webhook = append(webhook, u)
 		} else {
 			others = append(others, u)

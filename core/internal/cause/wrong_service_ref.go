@@ -1,7 +1,6 @@
 package cause
 
 import (
-	"crypto/x509"
 	"slices"
 	"strings"
 
@@ -130,8 +129,7 @@ func (in *input) misnamedService() *Finding {
 	}) {
 		f.because("%s has the right to correct that when it starts", there.Subject()).given(backend.Likely)
 	}
-	if certs := in.SecretCertificates(); meant.Namespace == in.Ref.Namespace && slices.ContainsFunc(certs, in.ForHost) &&
-		!slices.ContainsFunc(certs, func(c *x509.Certificate) bool { return c.VerifyHostname(backend.RefTo(meant, 0).Host()) == nil }) {
+	if certs := in.SecretCertificates(); meant.Namespace == in.Ref.Namespace && slices.ContainsFunc(certs, in.ForHost) && !backend.ForService(meant, certs...) {
 		return f.at(meant.Source).because("the certificate is for %s too", in.Host).orEdit("rename Service %s to %s", meant.Name, in.Ref.Name)
 	}
 	return f.orEdit("set the service of %s to name %s, namespace %s, wherever the release is installed", prose.Registrations(in.Hooks), meant.Name, meant.Namespace)
@@ -171,6 +169,6 @@ func (in *input) meantService() (*snapshot.Service, backend.Certainty) {
 }
 
 func forWebhook(service *snapshot.Service) bool {
-	return webhookPortName.MatchString(service.Name) ||
-		slices.ContainsFunc(service.Ports, func(p corev1.ServicePort) bool { return webhookPortName.MatchString(p.Name + p.TargetPort.StrVal) })
+	return backend.WebhookName.MatchString(service.Name) ||
+		slices.ContainsFunc(service.Ports, func(p corev1.ServicePort) bool { return backend.WebhookName.MatchString(p.Name + p.TargetPort.StrVal) })
 }

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -41,9 +42,6 @@ type Builder struct {
 // NewBuilder starts a Snapshot of the present moment.
 func NewBuilder() *Builder { return &Builder{Snapshot: &snapshot.Snapshot{Taken: time.Now().UTC()}} }
 
-// certificateKind is cert-manager's Certificate.
-var certificateKind = schema.GroupVersionKind{Group: "cert-manager.io", Version: "v1", Kind: "Certificate"}
-
 // Add keeps what a diagnosis needs of an object, and ignores kinds that have no
 // bearing on hooks. Objects are typed, but for a cert-manager Certificate. The
 // source is nil for an object of a cluster. Call [Builder.Settle] after the
@@ -66,7 +64,7 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 	case *apiextensionsv1.CustomResourceDefinition:
 		s.addHooks(conversionHooks(o, source))
 		s.update(func() {
-			s.Platform.CertManager = s.Platform.CertManager || o.Spec.Group == certificateKind.Group && o.Spec.Names.Kind == certificateKind.Kind
+			s.Platform.CertManager = s.Platform.CertManager || o.Spec.Group == CertificateKind.Group && o.Spec.Names.Kind == CertificateKind.Kind
 			s.Platform.OpenShift = s.Platform.OpenShift || o.Name == "servicecas.operator.openshift.io"
 			s.noteGatewayAPI(o)
 			s.crds = append(s.crds, schema.GroupResource{Group: o.Spec.Group, Resource: o.Spec.Names.Plural})
@@ -80,7 +78,7 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 	case *corev1.Secret:
 		s.addSecret(secretOf(o, source))
 	case *corev1.Pod:
-		s.addPod(podOf(o, source))
+		s.addPod(podOf(o))
 	case *networkingv1.NetworkPolicy:
 		if len(o.Spec.PolicyTypes) == 0 || slices.Contains(o.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) {
 			s.within(o.Namespace, func(n *snapshot.Namespace) {
@@ -88,34 +86,15 @@ func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 			})
 		}
 	case *unstructured.Unstructured:
-		if o.GroupVersionKind().GroupKind() == certificateKind.GroupKind() {
-			s.AddCertificate(certificateOf(o, source))
+		var certificate Certificate
+		if o.GroupVersionKind().GroupKind() == CertificateKind.GroupKind() && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &certificate) == nil {
+			s.AddCertificate(&certificate, source)
 		}
 	default:
-		if workload := workloadOf(object, source); workload != nil {
+		if workload := workloadOf(object); workload != nil {
 			s.addWorkload(workload)
 		}
 	}
-}
-
-// AddCertificate adds one of cert-manager's.
-func (s *Builder) AddCertificate(certificate *snapshot.Certificate) {
-	s.within(certificate.Namespace, func(n *snapshot.Namespace) { lists.Insert(&n.Certificates, certificate) })
-}
-
-func certificateOf(object *unstructured.Unstructured, source *snapshot.Source) *snapshot.Certificate {
-	certificate := &snapshot.Certificate{Meta: metaOf(object, source), Owner: ownerOf(object)}
-	renewal, _, _ := unstructured.NestedString(object.Object, "status", "renewalTime")
-	certificate.Renewal, _ = time.Parse(time.RFC3339, renewal) // It is absent until the first issue.
-	certificate.Secret, _, _ = unstructured.NestedString(object.Object, "spec", "secretName")
-	certificate.DNSNames, _, _ = unstructured.NestedStringSlice(object.Object, "spec", "dnsNames")
-	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
-	for _, condition := range conditions {
-		if fields, ok := condition.(map[string]any); ok && fields["type"] == "Ready" && fields["status"] == "False" {
-			certificate.NotReady, _ = fields["reason"].(string)
-		}
-	}
-	return certificate
 }
 
 // Narrow makes bystanders of the hooks that the names do not mean, unless there

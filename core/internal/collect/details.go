@@ -48,7 +48,7 @@ func (r *Reader) ReadDetails(ctx context.Context, suspects []backend.Suspect, al
 		}
 	}
 	nodes = lists.Distinct(nodes)
-	pace.Each(width, nodes[:min(len(nodes), maxNeighbours)], func(node string) { r.readNodePorts(ctx, node) })
+	pace.Each(width, lists.First(nodes, maxNeighbours), func(node string) { r.readNodePorts(ctx, node) })
 
 	lost := lists.Filter(suspects, func(s backend.Suspect) bool {
 		return s.Service != nil && (s.Service.Absent || s.Service.PodsKnown && len(s.Pods)+len(backend.WorkloadsBehind(s.Namespace, s.Service)) == 0)
@@ -71,9 +71,9 @@ func (r *Reader) readNodePorts(ctx context.Context, node string) {
 	query := api.Core("pods", metav1.NamespaceAll)
 	query.Fields = "spec.nodeName=" + node
 	_ = r.api.List(ctx, query, func(object metav1.Object) {
-		if pod := podOf(object.(*corev1.Pod), nil); pod.NodeAddress && !pod.Leaving {
+		if pod := podOf(object.(*corev1.Pod)); pod.NodeAddress && !pod.Leaving {
 			r.snap.update(func() {
-				r.snap.NodePorts = slices.Compact(slices.Sorted(slices.Values(append(podspec.Ports(&pod.Spec), r.snap.NodePorts...))))
+				r.snap.NodePorts = lists.Set(append(podspec.Ports(&pod.Spec), r.snap.NodePorts...))
 			})
 		}
 	})
@@ -98,7 +98,7 @@ func (r *Reader) searchServices(ctx context.Context, lost []backend.Suspect) {
 		slices.SortStableFunc(candidates, func(a, b *snapshot.Service) int {
 			return claimed[backend.RefTo(a, 0).String()] - claimed[backend.RefTo(b, 0).String()]
 		})
-		for _, service := range candidates[:min(len(candidates), maxCandidates)] {
+		for _, service := range lists.First(candidates, maxCandidates) {
 			wanted[service] = true
 		}
 	}
@@ -116,10 +116,7 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []backe
 
 	var own, related []*snapshot.Workload
 	for _, suspect := range suspects {
-		behind := lists.Filter(all.workloads, func(w *snapshot.Workload) bool {
-			return w.Kind != "Job" && backend.Selects(suspect.Service, w.PodLabels) ||
-				slices.ContainsFunc(suspect.Pods, func(p *snapshot.Pod) bool { return p.Workload == w.Key() })
-		})
+		behind := suspect.WorkloadsAmong(all.workloads)
 		own = append(own, behind...)
 		related = append(related, lists.Filter(all.workloads, func(w *snapshot.Workload) bool { return sharesSecret(w, behind) })...)
 		if suspect.Search {
@@ -170,7 +167,7 @@ func (r *Reader) survey(ctx context.Context, namespace string, suspects []backen
 	explored := true
 	listWorkloads := func(resource schema.GroupVersionResource) {
 		err := r.list(ctx, api.Query{Resource: resource, Namespace: namespace}, func(object metav1.Object) {
-			workload := workloadOf(object, nil)
+			workload := workloadOf(object)
 			r.snap.addUses(usesOf(object))
 			r.snap.update(func() { all.workloads = append(all.workloads, workload) })
 		})
@@ -240,5 +237,5 @@ func neighbours(suspect backend.Suspect, behind, all []*snapshot.Workload) []*sn
 		return w.Kind != "Job" && !slices.Contains(behind, w) && (score[w] > 0 || len(all) <= maxNeighbours)
 	})
 	slices.SortStableFunc(others, func(a, b *snapshot.Workload) int { return score[b] - score[a] })
-	return others[:min(len(others), maxNeighbours)]
+	return lists.First(others, maxNeighbours)
 }

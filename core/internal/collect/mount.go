@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/podspec"
 )
@@ -18,7 +19,6 @@ import (
 var (
 	tlsWords     = regexp.MustCompile(`(?i)cert|crt|tls|ssl|pki|\.pem|key-?pair|serving|https`)
 	servingWords = regexp.MustCompile(`(?i)serv(er|ing)`)
-	webhookWords = regexp.MustCompile(`(?i)webhook|admission|conver(t|sion)`)
 	// otherUses are the certificates that a program has beside its own.
 	otherUses  = regexp.MustCompile(`(?i)client|metrics|etcd|trust|(^|[^a-z])(root-?)?ca([^a-z]|cert|$)`)
 	keyWords   = regexp.MustCompile(`(?i)key`)
@@ -85,7 +85,7 @@ func merged(m, other snapshot.Mount) snapshot.Mount {
 		m.CertKey, m.KeyKey = cmp.Or(m.CertKey, other.CertKey), cmp.Or(m.KeyKey, other.KeyKey)
 	}
 	if len(m.Keys) > 0 {
-		m.Keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Keys, other.Keys))))
+		m.Keys = lists.Set(slices.Concat(m.Keys, other.Keys))
 	}
 	m.Optional = m.Optional && other.Optional
 	return m
@@ -101,8 +101,7 @@ func describeMount(mount snapshot.Mount, items []corev1.KeyToPath, place corev1.
 			mount.Dir = path.Dir(f.path)
 		}
 	}
-	slices.Sort(mount.Keys)
-	mount.Keys = slices.Compact(mount.Keys)
+	mount.Keys = lists.Set(mount.Keys)
 
 	// Without a list of files, each key is a file of its own name.
 	keyOf := func(name string) string {
@@ -157,7 +156,7 @@ func describeMount(mount snapshot.Mount, items []corev1.KeyToPath, place corev1.
 	default:
 		mount.Purpose = snapshot.ForTLS
 	}
-	if webhookWords.MatchString(use) || given && webhookWords.MatchString(mount.Secret) {
+	if backend.WebhookName.MatchString(use) || given && backend.WebhookName.MatchString(mount.Secret) {
 		mount.Purpose = snapshot.ForWebhook
 	}
 	return mount

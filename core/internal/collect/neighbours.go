@@ -2,7 +2,6 @@ package collect
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -35,7 +34,7 @@ func (r *Reader) readNeighbours(ctx context.Context, namespace string, suspects 
 	unread := func(query api.Query, err error) {
 		if err != nil {
 			r.snap.within(namespace, func(n *snapshot.Namespace) {
-				n.Unread = slices.Compact(slices.Sorted(slices.Values(append(n.Unread, query.Resource.Resource))))
+				n.Unread = lists.Set(append(n.Unread, query.Resource.Resource))
 			})
 		}
 	}

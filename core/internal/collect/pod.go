@@ -2,20 +2,18 @@ package collect
 
 import (
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/prose"
+	"github.com/tenterhook/tenterhook/internal/rollout"
 )
 
-func podOf(pod *corev1.Pod, source *snapshot.Source) *snapshot.Pod {
+func podOf(pod *corev1.Pod) *snapshot.Pod {
 	status := &pod.Status
 	kept := &snapshot.Pod{
-		Meta:        metaOf(pod, source),
+		Meta:        metaOf(pod, nil),
 		Workload:    controllerOf(pod),
 		Spec:        podSpecOf(&pod.Spec),
 		Created:     pod.CreationTimestamp.UTC(),
@@ -54,14 +52,10 @@ func podOf(pod *corev1.Pod, source *snapshot.Source) *snapshot.Pod {
 }
 
 func controllerOf(pod *corev1.Pod) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return ""
+	if owner := rollout.Owner(pod); owner.Name != "" {
+		return owner.Kind + "/" + owner.Name
 	}
-	if deployment, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-		return "Deployment/" + deployment
-	}
-	return owner.Kind + "/" + owner.Name
+	return ""
 }
 
 func leaving(pod *corev1.Pod) bool {

@@ -46,7 +46,7 @@ func (r *Reader) readProviders(ctx context.Context, namespace string, suspects [
 	if !r.snap.Platform.CertManager {
 		return
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(certificateKind)
+	resource, _ := meta.UnsafeGuessKindToResource(CertificateKind)
 	for _, namespace := range lists.Distinct(namespaces) {
 		query := api.Query{Resource: resource, Namespace: namespace, Custom: true, Once: true}
 		if r.list(ctx, query, func(object metav1.Object) { r.snap.Add(object, nil) }) == nil {
@@ -79,7 +79,7 @@ func (r *Reader) searchSecrets(ctx context.Context, namespace string, suspects [
 			}
 			likeness[name] = 0
 			for _, sign := range []bool{
-				mounted, slices.Contains(words, name), webhookWords.MatchString(name), chainWords.MatchString(name),
+				mounted, slices.Contains(words, name), backend.WebhookName.MatchString(name), chainWords.MatchString(name),
 				slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(name, stem) }),
 			} {
 				if sign {
@@ -92,7 +92,7 @@ func (r *Reader) searchSecrets(ctx context.Context, namespace string, suspects [
 		}
 	}
 	names := slices.SortedFunc(maps.Keys(likeness), func(a, b string) int { return cmp.Or(likeness[b]-likeness[a], cmp.Compare(a, b)) })
-	pace.Each(width, names[:min(len(names), maxSearchedSecrets)], func(name string) { r.readSecret(ctx, namespace, name) })
+	pace.Each(width, lists.First(names, maxSearchedSecrets), func(name string) { r.readSecret(ctx, namespace, name) })
 }
 
 // reviewRights asks whether each workload could provide its own certificate. It

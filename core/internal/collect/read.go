@@ -181,7 +181,7 @@ func (r *Reader) readPods(ctx context.Context, namespace, selector string) ([]*s
 		query := api.Core("pods", namespace)
 		query.Labels = selector
 		err = r.list(ctx, query, func(object metav1.Object) {
-			if pod := podOf(object.(*corev1.Pod), nil); !pod.Leaving {
+			if pod := podOf(object.(*corev1.Pod)); !pod.Leaving {
 				pods = append(pods, r.snap.addPod(pod))
 			}
 		})

@@ -14,7 +14,8 @@ import (
 
 // AddTemplate adds an object of any kind that runs pods from a template.
 func (s *Builder) AddTemplate(kind string, object metav1.Object, template *corev1.PodTemplateSpec, source *snapshot.Source) *snapshot.Workload {
-	workload := newWorkload(kind, object, source, nil, template)
+	workload := newWorkload(kind, object, nil, template)
+	workload.Source = source
 	s.addWorkload(workload)
 	return workload
 }

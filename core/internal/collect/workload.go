@@ -33,9 +33,9 @@ func noticeOf(message string) *snapshot.Notice {
 // note that a workload is to stay down, or what to return it to.
 var parking = regexp.MustCompile(`(?i)pause|replicas|downscal|scaled?-?down|sleep|idl(e|ing)|hibernat|suspend|park`)
 
-func newWorkload(kind string, object metav1.Object, source *snapshot.Source, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *snapshot.Workload {
+func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *snapshot.Workload {
 	return &snapshot.Workload{
-		Meta: metaOf(object, source), Kind: kind, Replicas: 1, Owner: ownerOf(object),
+		Meta: metaOf(object, nil), Kind: kind, Replicas: 1, Owner: ownerOf(object),
 		Selector: selector, PodLabels: template.Labels, Template: podSpecOf(&template.Spec), Requires: requiredBy(&template.Spec),
 	}
 }
@@ -53,9 +53,9 @@ func share(w *snapshot.Workload, of *intstr.IntOrString, roundUp bool) int32 {
 	return int32(pods)
 }
 
-func deploymentOf(deployment *appsv1.Deployment, source *snapshot.Source) *snapshot.Workload {
+func deploymentOf(deployment *appsv1.Deployment) *snapshot.Workload {
 	spec := &deployment.Spec
-	workload := newWorkload("Deployment", deployment, source, spec.Selector, &spec.Template)
+	workload := newWorkload("Deployment", deployment, spec.Selector, &spec.Template)
 	scale(workload, deployment, spec.Replicas)
 	workload.MaxUnavailable = workload.Replicas
 	workload.Staged = deployment.Status.UpdatedReplicas < deployment.Status.Replicas
@@ -81,8 +81,8 @@ func repelsItself(pod *corev1.PodTemplateSpec) bool {
 		})
 }
 
-func statefulSetOf(set *appsv1.StatefulSet, source *snapshot.Source) *snapshot.Workload {
-	workload := newWorkload("StatefulSet", set, source, set.Spec.Selector, &set.Spec.Template)
+func statefulSetOf(set *appsv1.StatefulSet) *snapshot.Workload {
+	workload := newWorkload("StatefulSet", set, set.Spec.Selector, &set.Spec.Template)
 	scale(workload, set, set.Spec.Replicas)
 	workload.Rollout, workload.MaxUnavailable = snapshot.Ordered, 1
 	workload.Staged = set.Status.UpdatedReplicas < set.Status.Replicas || set.Status.ObservedGeneration < set.Generation
@@ -95,8 +95,8 @@ func statefulSetOf(set *appsv1.StatefulSet, source *snapshot.Source) *snapshot.W
 	return workload
 }
 
-func daemonSetOf(set *appsv1.DaemonSet, source *snapshot.Source) *snapshot.Workload {
-	workload := newWorkload("DaemonSet", set, source, set.Spec.Selector, &set.Spec.Template)
+func daemonSetOf(set *appsv1.DaemonSet) *snapshot.Workload {
+	workload := newWorkload("DaemonSet", set, set.Spec.Selector, &set.Spec.Template)
 	if set.Status.ObservedGeneration > 0 {
 		workload.Replicas = set.Status.DesiredNumberScheduled
 	}
@@ -110,16 +110,16 @@ func daemonSetOf(set *appsv1.DaemonSet, source *snapshot.Source) *snapshot.Workl
 	return workload
 }
 
-func workloadOf(object metav1.Object, source *snapshot.Source) *snapshot.Workload {
+func workloadOf(object metav1.Object) *snapshot.Workload {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		return deploymentOf(o, source)
+		return deploymentOf(o)
 	case *appsv1.StatefulSet:
-		return statefulSetOf(o, source)
+		return statefulSetOf(o)
 	case *appsv1.DaemonSet:
-		return daemonSetOf(o, source)
+		return daemonSetOf(o)
 	case *batchv1.Job:
-		job := newWorkload("Job", o, source, o.Spec.Selector, &o.Spec.Template)
+		job := newWorkload("Job", o, o.Spec.Selector, &o.Spec.Template)
 		if o.Status.StartTime != nil {
 			job.Replicas = o.Status.Active
 		}
