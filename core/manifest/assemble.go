@@ -52,7 +52,7 @@ func assemble(snap *collect.Builder, objects []object) {
 			before := len(snap.Hooks)
 			snap.Add(o, each.source)
 			for i, hook := range snap.Hooks[before:] {
-				hook.Invalid = append(refusals(o, i), each.refused[i]...)
+				hook.Invalid = append(validate(o, i), each.refused[i]...)
 			}
 		}
 	}

@@ -122,8 +122,8 @@ var (
 	parserError = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 	action      = regexp.MustCompile(`(?m)^[ \t]*(- +)?([\w./-]+: +)?\{[{%]`)
 
-	// mishaps explain what the library words obscurely, or without a line.
-	mishaps = []struct {
+	// commonMistakes explain what the library words obscurely, or without a line.
+	commonMistakes = []struct {
 		sign *regexp.Regexp
 		says string
 	}{
@@ -161,9 +161,9 @@ func (d *document) syntaxError(err error) error {
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return d.fault(line, tooDeep, maxDepth)
 	}
-	for _, mishap := range mishaps {
-		if at := mishap.sign.FindIndex(d.text); at != nil {
-			return d.fault(lineAt(at[0]), "not valid YAML: %s", mishap.says)
+	for _, mistake := range commonMistakes {
+		if at := mistake.sign.FindIndex(d.text); at != nil {
+			return d.fault(lineAt(at[0]), "not valid YAML: %s", mistake.says)
 		}
 	}
 	if at := action.FindIndex(d.text); at != nil && !inBlockScalar(d.text[:at[1]]) {

@@ -32,8 +32,8 @@ type object struct {
 	refused map[int][]string
 }
 
-// shape says how to decode a kind.
-type shape struct {
+// knownKind says how to decode a kind.
+type knownKind struct {
 	empty      func() metav1.Object
 	namespaced bool
 }
@@ -45,9 +45,9 @@ func empty[T any, P interface {
 	return P(new(T))
 }
 
-// shapes holds the kinds that are decoded whole, in any version. Kinds that run
+// knownKinds holds the kinds that are decoded whole, in any version. Kinds that run
 // pods are told by their contents.
-var shapes = map[schema.GroupKind]shape{
+var knownKinds = map[schema.GroupKind]knownKind{
 	{Group: admissionv1.GroupName, Kind: string(snapshot.Validating)}:       {empty[admissionv1.ValidatingWebhookConfiguration], false},
 	{Group: admissionv1.GroupName, Kind: string(snapshot.Mutating)}:         {empty[admissionv1.MutatingWebhookConfiguration], false},
 	{Group: apiextensionsv1.GroupName, Kind: string(snapshot.Conversion)}:   {empty[apiextensionsv1.CustomResourceDefinition], false},
@@ -199,10 +199,10 @@ func (d *document) checkWhole(node *yaml.Node, top map[string]*yaml.Node, meta m
 	return nil
 }
 
-// mistyped tells a slip of the pen from a kind that we merely do not know, which
+// mistyped tells a typo from a kind that we merely do not know, which
 // is passed over.
 func mistyped(kind schema.GroupKind) bool {
-	for known := range shapes {
+	for known := range knownKinds {
 		if known.Group == kind.Group && known.Kind != kind.Kind && strings.EqualFold(known.Kind, kind.Kind) {
 			return true
 		}
@@ -214,7 +214,7 @@ var secretKinds = regexp.MustCompile(`Secret|Cert`)
 
 // object decodes a node, or returns nil for one that has no bearing on hooks.
 func (d *document) object(gvk schema.GroupVersionKind, node *yaml.Node) (_ metav1.Object, namespaced bool, _ error) {
-	shape, known := shapes[gvk.GroupKind()]
+	kind, known := knownKinds[gvk.GroupKind()]
 	switch encrypted := gvk.Kind == "Secret" && find(node, "sops") != nil; {
 	case encrypted || !known && secretKinds.MatchString(gvk.Kind) && find(node, "metadata", "name") != nil:
 		return secretSourceOf(node), true, nil
@@ -222,7 +222,7 @@ func (d *document) object(gvk schema.GroupVersionKind, node *yaml.Node) (_ metav
 		workload, err := d.workload(gvk, node)
 		return workload, true, err
 	}
-	decoded := shape.empty()
+	decoded := kind.empty()
 	err := d.decode(gvk.Kind, node, decoded)
 	if err == nil && gvk.Version == "v1beta1" {
 		err = d.upgrade(gvk.Kind, node, decoded)
@@ -231,7 +231,7 @@ func (d *document) object(gvk schema.GroupVersionKind, node *yaml.Node) (_ metav
 	if gvk.Kind == csvKind && decoded.GetNamespace() == "placeholder" {
 		decoded.SetNamespace("")
 	}
-	return decoded, shape.namespaced, err
+	return decoded, kind.namespaced, err
 }
 
 // secretSourceOf takes a custom resource to make a Secret of its own name, or of one

@@ -66,7 +66,7 @@ func (c *collector) collect(ctx context.Context, files []File) ([]object, error)
 	if err != nil {
 		return nil, err
 	}
-	var limits gauge
+	var limits limiter
 	for some := range slices.Chunk(documents, batch) {
 		if err := ctx.Err(); err != nil {
 			return nil, err

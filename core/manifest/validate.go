@@ -31,9 +31,9 @@ func (r *reasons) require(holds bool, format string, args ...any) {
 	}
 }
 
-// refusals says why the API server would refuse the hook at an index of a registration.
+// validate says why the API server would refuse the hook at an index of a registration.
 // It leaves alone v1beta1, which had looser rules.
-func refusals(registration metav1.Object, i int) []string {
+func validate(registration metav1.Object, i int) []string {
 	if typed, ok := registration.(interface {
 		GroupVersionKind() schema.GroupVersionKind
 	}); ok && typed.GroupVersionKind().Version == "v1beta1" {

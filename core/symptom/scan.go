@@ -40,12 +40,12 @@ func Scan(text io.Reader) (*Summary, error) {
 	var (
 		window []byte
 		r      reader
-		f      folder
+		groups grouper
 	)
 	search := func(limit int) {
 		r.text, r.said = string(window), nil
 		for m, ok := r.next(limit); ok; m, ok = r.next(limit) {
-			f.add(&m)
+			groups.add(&m)
 		}
 	}
 	for chunks.Scan() {
@@ -60,7 +60,7 @@ func Scan(text io.Reader) (*Summary, error) {
 		return nil, fmt.Errorf("read the text: %w", err)
 	}
 	search(len(window))
-	return &Summary{Groups: f.finish(), Clues: r.hints, Omitted: f.omitted}, nil
+	return &Summary{Groups: groups.finish(), Clues: r.hints, Omitted: groups.omitted}, nil
 }
 
 // splitChunk cuts after white space, which is inside no escape sequence.

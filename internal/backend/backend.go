@@ -21,7 +21,7 @@ type Backend struct {
 	Hooks []*snapshot.Hook
 	// Ref is nil for a backend outside the cluster.
 	Ref *snapshot.ServiceRef
-	// Namespace is never nil. In the Facts, a crowded one has only what is linked to the Service.
+	// Namespace is never nil. In the Facts, a large one has only what is linked to the Service.
 	Namespace *snapshot.Namespace
 	// Service is nil when it is outside the cluster or could not be read.
 	Service *snapshot.Service
@@ -70,10 +70,10 @@ func absent(snap *snapshot.Snapshot, ref snapshot.ServiceRef) bool {
 func (b *Backend) At(ref snapshot.ServiceRef) *Backend {
 	there := &Backend{Name: ref.String(), Host: ref.Host(), Ref: &ref, Namespace: b.Snapshot.Namespace(ref.Namespace), Snapshot: b.Snapshot, index: b.index}
 	there.Service = there.Namespace.Service(ref.Name)
-	switch crowd := b.index.crowds[ref.Namespace]; {
+	switch large := b.index.namespaces[ref.Namespace]; {
 	case there.Service == nil:
-	case crowd != nil:
-		there.Pods = crowd.selected(there.Service)
+	case large != nil:
+		there.Pods = large.selected(there.Service)
 	default:
 		there.Pods = PodsBehind(there.Namespace, there.Service)
 	}
@@ -129,9 +129,9 @@ type Suspect struct {
 
 // OtherServices lists the other Services that may be the one that the hooks mean.
 func (b *Backend) OtherServices() []*snapshot.Service {
-	index, most, services := b.index.services(), crowded, b.Namesakes()
-	if b.index.crowds[b.Ref.Namespace] != nil {
-		most, services = nearby, append(services, lists.First(b.RenamedServices(b.Ref.Namespace), nearby)...)
+	index, most, services := b.index.services(), maxSearched, b.Namesakes()
+	if b.index.namespaces[b.Ref.Namespace] != nil {
+		most, services = maxFollowed, append(services, lists.First(b.RenamedServices(b.Ref.Namespace), maxFollowed)...)
 	}
 	services = append(services, lists.First(b.ServicesIn(b.Ref.Namespace, false), most)...)
 	for _, release := range lists.Set(lists.Map(b.Hooks, func(h *snapshot.Hook) string { return ReleaseName(h.Meta) })) {

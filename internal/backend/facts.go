@@ -59,9 +59,9 @@ func Of(b *Backend) *Facts {
 		f.CallError.Symptom = f.FailedCall.Symptom
 	}
 	if f.Service != nil {
-		if crowd := b.index.crowds[b.Namespace.Name]; crowd != nil {
+		if large := b.index.namespaces[b.Namespace.Name]; large != nil {
 			f.Backend = new(*b)
-			f.Namespace = crowd.around(f)
+			f.Namespace = large.around(f)
 		}
 		f.Workloads = b.WorkloadsAmong(f.Namespace.Workloads)
 		f.Endpoints = b.Endpoints()

@@ -18,7 +18,8 @@ type index struct {
 	hooks     func() links[*snapshot.Hook]
 	services  func() links[*snapshot.Service]
 	workloads func() links[*snapshot.Workload]
-	crowds    map[string]*crowd
+	// namespaces has those that are too large to search.
+	namespaces map[string]*namespaceIndex
 }
 
 // link is something that objects are looked up by.
@@ -59,13 +60,13 @@ func (l links[T]) get(by relation, scope, value string) []T {
 }
 
 func indexOf(snap *snapshot.Snapshot) *index {
-	x := &index{crowds: map[string]*crowd{}}
+	x := &index{namespaces: map[string]*namespaceIndex{}}
 	x.hooks = sync.OnceValue(func() links[*snapshot.Hook] { return indexHooks(snap) })
 	x.services = sync.OnceValue(func() links[*snapshot.Service] { return indexServices(snap, x.hooks()) })
 	x.workloads = sync.OnceValue(func() links[*snapshot.Workload] { return indexWorkloads(snap) })
 	for name, n := range snap.Namespaces {
-		if max(len(n.Services), len(n.Workloads), len(n.Secrets)) > crowded {
-			x.crowds[name] = crowdOf(n)
+		if max(len(n.Services), len(n.Workloads), len(n.Secrets)) > maxSearched {
+			x.namespaces[name] = indexNamespace(n)
 		}
 	}
 	return x
@@ -132,12 +133,12 @@ func endings(name string) (all []string) {
 // ServicesIn lists some Services of a namespace, or of any for "": those that hooks
 // call, or those that none does.
 func (b *Backend) ServicesIn(namespace string, called bool) []*snapshot.Service {
-	return lists.First(b.index.services().get(byBeingCalled, namespace, strconv.FormatBool(called)), crowded)
+	return lists.First(b.index.services().get(byBeingCalled, namespace, strconv.FormatBool(called)), maxSearched)
 }
 
 // Namesakes lists the Services of any namespace that have the name which the hooks use.
 func (b *Backend) Namesakes() []*snapshot.Service {
-	return lists.First(b.index.services().get(byOwnName, "", b.Ref.Name), crowded)
+	return lists.First(b.index.services().get(byOwnName, "", b.Ref.Name), maxSearched)
 }
 
 // RenamedServices lists the Services of a namespace, or of any for "", whose name
@@ -145,9 +146,9 @@ func (b *Backend) Namesakes() []*snapshot.Service {
 func (b *Backend) RenamedServices(namespace string) []*snapshot.Service {
 	services := b.index.services().get(byEnding, namespace, b.Ref.Name)
 	for _, ending := range endings(b.Ref.Name) {
-		services = append(lists.First(services, crowded), lists.First(b.index.services().get(byOwnName, namespace, ending), crowded)...)
+		services = append(lists.First(services, maxSearched), lists.First(b.index.services().get(byOwnName, namespace, ending), maxSearched)...)
 	}
-	return lists.First(services, crowded)
+	return lists.First(services, maxSearched)
 }
 
 // indexWorkloads is for manifests, where a workload with no other link to a backend may

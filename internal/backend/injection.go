@@ -60,7 +60,7 @@ func (f *Facts) mayShareCA(other *snapshot.Certificate) bool {
 		return f.Snapshot.InFiles && !c.SelfSigned
 	}
 	// One that signs itself is a new root, so the backend's issuers have to lead to it.
-	for range nearby {
+	for range maxFollowed {
 		if c == nil || c.SelfSigned {
 			return c == other
 		}

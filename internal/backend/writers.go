@@ -22,7 +22,7 @@ func (f *Facts) likeliest(does func(*snapshot.Workload) Certainty, objects ...st
 	index := f.index.workloads()
 	workloads := slices.Concat(f.Workloads, f.Namespace.Workloads, index.get(byRights, f.Namespace.Name, ""))
 	for _, name := range objects {
-		workloads = slices.Concat(workloads, lists.First(index.get(byObjectNamed, f.Namespace.Name, name), crowded), lists.First(index.get(byObjectNamed, "", name), crowded))
+		workloads = slices.Concat(workloads, lists.First(index.get(byObjectNamed, f.Namespace.Name, name), maxSearched), lists.First(index.get(byObjectNamed, "", name), maxSearched))
 	}
 	for i, w := range workloads {
 		if certainty < Proven && !slices.Contains(workloads[:i], w) {

@@ -39,8 +39,8 @@ func checkBackendDown(in *input) *Finding {
 	if len(in.Pods) > 0 {
 		f := found("%s has no pod that is ready to serve.", in.Subject())
 		for _, pod := range lists.First(in.Pods, 3) {
-			if trouble := in.trouble(pod); trouble != "" {
-				f.because("pod %s %s", pod.Name, trouble)
+			if obstacle := in.obstacle(pod); obstacle != "" {
+				f.because("pod %s %s", pod.Name, obstacle)
 			} else {
 				f.because("pod %s is still not ready after %s", pod.Name, in.age(pod))
 			}
@@ -62,10 +62,10 @@ func checkBackendDown(in *input) *Finding {
 		}
 		return found("Service %s has no ready endpoint.", in.Name).repairedBy(remedy.ByHand("start what should be behind Service %s", in.Name))
 	}
-	return in.podless(slices.MaxFunc(in.Workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
+	return in.withoutPods(slices.MaxFunc(in.Workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
 }
 
-func (in *input) podless(w *snapshot.Workload) *Finding {
+func (in *input) withoutPods(w *snapshot.Workload) *Finding {
 	f := found("%s has no pod.", w)
 	f.Source = w.Source
 	switch {

@@ -46,7 +46,7 @@ func (in *input) earlyEndpoint() *snapshot.Pod {
 	if len(closed) == 0 && in.Route() == snapshot.Closed && !in.CallPassed() {
 		closed = in.Endpoints
 	}
-	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, in.Snapshot.Taken) || in.trouble(pod) != "" }
+	settled := func(pod *snapshot.Pod) bool { return !mayYetListen(pod, in.Snapshot.Taken) || in.obstacle(pod) != "" }
 	if len(closed) == 0 || slices.ContainsFunc(closed, settled) {
 		return nil
 	}

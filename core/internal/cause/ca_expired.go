@@ -17,9 +17,9 @@ var caExpired = &Cause{
 		if in.leaf() == nil {
 			return nil
 		}
-		for _, ca := range in.lineage()[1:] {
+		for _, ca := range in.pathToCA()[1:] {
 			if in.Snapshot.Taken.After(ca.NotAfter) {
-				return in.distrust(found("The CA of %s has expired, though its certificate has not.", in.Subject()).
+				return in.completeTrustFinding(found("The CA of %s has expired, though its certificate has not.", in.Subject()).
 					because("CA %s expired on %s", prose.Subject(ca), prose.Date(ca.NotAfter)), nil).
 					given(in.ChainCertainty).orEdit("ship a new CA and a new certificate for %s", in.Host)
 			}

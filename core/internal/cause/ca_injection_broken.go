@@ -20,7 +20,7 @@ var caInjectionBroken = &Cause{
 	Symptoms:    Weights{symptom.UnknownAuthority: 6, symptom.UnparsableBundle: 4},
 	Clues:       []symptom.Clue{symptom.CAInjection},
 	check: func(in *input) *Finding {
-		hooks := in.untrusting(func(h *snapshot.Hook) bool { return in.BrokenInjection(h) != "" })
+		hooks := in.hooksNotTrusting(func(h *snapshot.Hook) bool { return in.BrokenInjection(h) != "" })
 		if len(hooks) == 0 {
 			return nil
 		}
@@ -28,7 +28,7 @@ var caInjectionBroken = &Cause{
 		for _, hook := range hooks {
 			f.because("%s", in.BrokenInjection(hook))
 		}
-		f = in.distrust(f, hooks)
+		f = in.completeTrustFinding(f, hooks)
 		if certificate := in.Certificate(); certificate != nil {
 			f.Plan = in.remedy.Inject(hooks, certificate)
 		}

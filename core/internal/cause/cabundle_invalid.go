@@ -17,7 +17,7 @@ var caBundleInvalid = &Cause{
 	Symptoms:    Weights{symptom.UnparsableBundle: 9},
 	Clues:       []symptom.Clue{symptom.EmptyBundle},
 	check: func(in *input) *Finding {
-		hooks := in.untrusting(func(h *snapshot.Hook) bool { return in.unparsable(h) && in.BrokenInjection(h) == "" })
+		hooks := in.hooksNotTrusting(func(h *snapshot.Hook) bool { return in.unparsable(h) && in.BrokenInjection(h) == "" })
 		if len(hooks) == 0 {
 			return nil
 		}
@@ -25,7 +25,7 @@ var caBundleInvalid = &Cause{
 		if hooks[0].CABundle.Blank {
 			f.because("it is white space, a placeholder that nothing replaced")
 		}
-		return in.distrust(f, hooks)
+		return in.completeTrustFinding(f, hooks)
 	},
 }
 

@@ -15,10 +15,10 @@ var caBundleMissing = &Cause{
 	Symptoms:    Weights{symptom.UnknownAuthority: 8, symptom.PeerRejectedCert: 6},
 	Clues:       []symptom.Clue{symptom.EmptyBundle, symptom.FreshInstall},
 	check: func(in *input) *Finding {
-		hooks := in.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) == 0 && in.BrokenInjection(h) == "" })
+		hooks := in.hooksNotTrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) == 0 && in.BrokenInjection(h) == "" })
 		if len(hooks) == 0 {
 			return nil
 		}
-		return in.distrust(found("The caBundle of %s is empty, so the API server trusts only public CAs.", prose.Registrations(hooks)), hooks)
+		return in.completeTrustFinding(found("The caBundle of %s is empty, so the API server trusts only public CAs.", prose.Registrations(hooks)), hooks)
 	},
 }

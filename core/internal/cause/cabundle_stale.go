@@ -16,7 +16,7 @@ var caBundleStale = &Cause{
 	Symptoms:    Weights{symptom.UnknownAuthority: 9, symptom.PeerRejectedCert: 9, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Upgraded},
 	check: func(in *input) *Finding {
-		hooks := in.untrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) > 0 && in.BrokenInjection(h) == "" })
+		hooks := in.hooksNotTrusting(func(h *snapshot.Hook) bool { return len(h.CABundle.Certs) > 0 && in.BrokenInjection(h) == "" })
 		// A certificate that is early by our clock alone verifies for the API server.
 		if len(hooks) == 0 || in.Chain != nil && backend.SignaturePath(in.Chain[0], in.Chain[1:], hooks[0].CABundle.Certs) != nil {
 			return nil
@@ -27,6 +27,6 @@ var caBundleStale = &Cause{
 		if in.selfSigned() {
 			f.because("Certificate %s will sign itself, with a new key", in.Certificate().Name)
 		}
-		return in.distrust(f, hooks).given(in.ChainCertainty)
+		return in.completeTrustFinding(f, hooks).given(in.ChainCertainty)
 	},
 }

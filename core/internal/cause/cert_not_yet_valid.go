@@ -19,7 +19,7 @@ var certNotYetValid = &Cause{
 		if in.leaf() == nil {
 			return in.byErrorAlone(in.OnlyErrorSays(symptom.OutsideValidity), "is not valid yet")
 		}
-		for _, cert := range in.lineage() {
+		for _, cert := range in.pathToCA() {
 			// Our own clock may be the one that is off.
 			if in.Snapshot.Taken.Before(cert.NotBefore) && !in.CallPassed() || cert == in.leaf() && slices.Contains(in.CallError.Clues, symptom.TooEarly) {
 				return in.replaceCertificate(found("The certificate of %s is not valid yet.", in.Subject()).

@@ -19,7 +19,7 @@ var certSecretInvalid = &Cause{
 
 func checkSecretInvalid(in *input) *Finding {
 	s := in.Secret
-	if s == nil || s.Absent || s.Chain != nil || in.awaited() || in.mayLoadOtherwise() {
+	if s == nil || s.Absent || s.Chain != nil || in.secretPending() || in.mayLoadOtherwise() {
 		return nil
 	}
 	f := found("%s cannot load its certificate from Secret %s: %s.", in.Subject(), s.Name, s.Flaw).at(s.Source)
@@ -29,7 +29,7 @@ func checkSecretInvalid(in *input) *Finding {
 	if s.Mount != nil {
 		f.because("volume %s mounts it at %s", s.Mount.Volume, s.Mount.Dir)
 	}
-	switch in.latent(in.describeProvider(f)); {
+	switch in.warnIfLatent(in.describeProvider(f)); {
 	case !in.Snapshot.InFiles:
 		return in.reissue(f)
 	case s.Expected:

@@ -29,9 +29,9 @@ func checkSecretMissing(in *input) *Finding {
 	case s == nil:
 		return nil
 	case s.Expected:
-		return in.undelivered()
+		return in.checkExpectedSecret()
 	// An empty Secret is as good as none while its Certificate fills another.
-	case !s.Absent && (!in.Snapshot.InFiles || in.StrayCertificate() == nil), in.awaited(), in.doesWithoutSecret():
+	case !s.Absent && (!in.Snapshot.InFiles || in.StrayCertificate() == nil), in.secretPending(), in.doesWithoutSecret():
 		return nil
 	}
 	f := found("%s needs its certificate from Secret %s, which does not exist.", in.Subject(), s.Name)
@@ -40,11 +40,11 @@ func checkSecretMissing(in *input) *Finding {
 	} else if s.Mount != nil {
 		f.because("volume %s mounts it at %s", s.Mount.Volume, s.Mount.Dir)
 	}
-	if in.latent(in.describeProvider(f)); !in.Snapshot.InFiles {
+	if in.warnIfLatent(in.describeProvider(f)); !in.Snapshot.InFiles {
 		return in.reissue(f)
 	}
 	f.Summary = fmt.Sprintf("%s needs its certificate from Secret %s, which nothing in the release provides.", in.Subject(), s.Name)
-	return in.provide(f.at(in.Workloads[0].Source))
+	return in.adviseProvider(f.at(in.Workloads[0].Source))
 }
 
 // doesWithoutSecret reports whether the program may well run, and be trusted, without an
@@ -61,8 +61,8 @@ func (in *input) doesWithoutSecret() bool {
 	return in.Working || notice == nil && in.HandshakeWith(snapshot.Refused) == nil || in.plaintext()
 }
 
-// provide says how the manifests would come by the Secret.
-func (in *input) provide(f *Finding) *Finding {
+// adviseProvider says how the manifests would come by the Secret.
+func (in *input) adviseProvider(f *Finding) *Finding {
 	s := in.Secret
 	if stray := in.StrayCertificate(); stray != nil {
 		return f.at(stray.Source).orEdit("set the secretName of Certificate %s to %s", stray.Name, s.Name)
@@ -92,9 +92,9 @@ func (in *input) provide(f *Finding) *Finding {
 		orEdit("add a cert-manager Certificate for %s with secretName %s, or a Job that creates the Secret, or leave out the hooks", in.Host, s.Name)
 }
 
-// undelivered finds a certificate that the manifests ask for, and that may never be
+// checkExpectedSecret finds a certificate that the manifests ask for, and that may never be
 // issued or never reach the program.
-func (in *input) undelivered() *Finding {
+func (in *input) checkExpectedSecret() *Finding {
 	s, w := in.Secret, in.Workloads[0]
 	if c := in.Certificate(); s.Mount != nil && c != nil && c.NotReady != "" {
 		return found("Certificate %s may never fill Secret %s.", c.Name, s.Name).at(c.Source).because("%s", c.NotReady).given(backend.Likely).

@@ -26,7 +26,7 @@ var certSecretShared = &Cause{
 				because("the certificate is %s", prose.ValidFor(cert)).
 				repairedBy(remedy.ByHand("give %s a certificate Secret of its own", in.Subject()))
 		}
-		if !in.borrowed() || in.Working || in.copied() {
+		if !in.usesSiblingsSecret() || in.Working || in.copied() {
 			return nil
 		}
 		s, sibling := in.Secret, in.Sibling(in.Secret.Chain[0])

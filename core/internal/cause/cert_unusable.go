@@ -19,7 +19,7 @@ var certUnusable = &Cause{
 		if in.leaf() == nil {
 			return in.byErrorAlone(in.OnlyErrorSays(symptom.UnusableCert), "may not be used for serving")
 		}
-		path := in.lineage()
+		path := in.pathToCA()
 		if len(in.Distrusting) == 0 || slices.ContainsFunc(path, func(c *x509.Certificate) bool { return !backend.Current(c, in.Snapshot.Taken) }) {
 			return nil
 		}

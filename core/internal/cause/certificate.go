@@ -25,7 +25,7 @@ func (in *input) replaceCertificate(f *Finding) *Finding {
 	if pod, notice := in.Notice(symptom.PeerRejectedCert); notice != nil {
 		f.because("pod %s logs: %s", pod.Name, notice.Text)
 	}
-	return in.reissue(in.latent(f))
+	return in.reissue(in.warnIfLatent(f))
 }
 
 // reissue plans a new certificate, or says where the manifests ask for the present one.
@@ -56,9 +56,9 @@ func (in *input) byErrorAlone(holds bool, complaint string) *Finding {
 	return found("The certificate of %s %s.", in.Name, complaint).repairedBy(in.remedy.Reissue())
 }
 
-// lineage is the path from the leaf to the caBundle that rejects it, or else the
+// pathToCA is the path from the leaf to the caBundle that rejects it, or else the
 // leaf alone.
-func (in *input) lineage() snapshot.Certificates {
+func (in *input) pathToCA() snapshot.Certificates {
 	for _, hook := range in.Distrusting {
 		if path := backend.SignaturePath(in.Chain[0], in.Chain[1:], hook.CABundle.Certs); path != nil {
 			return path
@@ -67,9 +67,9 @@ func (in *input) lineage() snapshot.Certificates {
 	return in.Chain[:1]
 }
 
-// awaited reports whether the serving Secret's provider is at work on it right now, or
+// secretPending reports whether the serving Secret's provider is at work on it right now, or
 // has yet to run: as the backend itself, or because it is not installed yet.
-func (in *input) awaited() bool {
+func (in *input) secretPending() bool {
 	if in.Snapshot.InFiles {
 		return !in.Secret.Expected && in.Provider().Certainty == backend.Proven
 	}
@@ -78,17 +78,17 @@ func (in *input) awaited() bool {
 		!in.Secret.Absent && len(in.Secret.Entries) == 0 && in.SelfManager() != nil && (in.startingPod() != nil || !slices.ContainsFunc(in.Pods, backend.Running))
 }
 
-// latent makes a warning of a fault that the running pods have not met yet.
-func (in *input) latent(f *Finding) *Finding {
+// warnIfLatent makes a warning of a fault that the running pods have not met yet.
+func (in *input) warnIfLatent(f *Finding) *Finding {
 	if in.Working {
 		f.because("the running pods still serve an earlier certificate, so this shows when they are replaced")
 	}
 	return f.warningIf(in.Working)
 }
 
-// borrowed reports whether the backend's own spec asks for a Secret that holds
+// usesSiblingsSecret reports whether the backend's own spec asks for a Secret that holds
 // another's certificate.
-func (in *input) borrowed() bool {
+func (in *input) usesSiblingsSecret() bool {
 	s := in.Secret
 	return s != nil && s.Chain != nil && !in.ForHost(s.Chain[0]) && in.Sibling(s.Chain[0]) != nil &&
 		(s.Mount != nil || slices.Contains(in.Spec().Mentions, s.Name))

@@ -24,7 +24,7 @@ var chainIncomplete = &Cause{
 		if len(path) < 3 || backend.Verify(path[:len(path)-1], roots, in.Snapshot.Taken) != nil {
 			return nil
 		}
-		f := in.latent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", in.Subject()).
+		f := in.warnIfLatent(found("%s serves its certificate without the intermediate CA that links it to the caBundle.", in.Subject()).
 			because("%s was issued by %s", in.Origin, prose.Subject(path[1])).
 			because("that CA is in a Secret of the namespace, and the caBundle verifies it").
 			breaking(in.Distrusting))

@@ -21,7 +21,7 @@ var orphanedRegistration = &Cause{
 			return nil
 		}
 		if in.Snapshot.InFiles {
-			return in.leftOut()
+			return in.missingFromRelease()
 		}
 		f := found("The hook calls Service %s, and nothing in the cluster stands behind it.", in.Name).
 			because("%s", in.whyUnserved()).
@@ -36,8 +36,8 @@ var orphanedRegistration = &Cause{
 	},
 }
 
-// leftOut is the finding for manifests, whose backend may yet come from elsewhere.
-func (in *input) leftOut() *Finding {
+// missingFromRelease is the finding for manifests, whose backend may yet come from elsewhere.
+func (in *input) missingFromRelease() *Finding {
 	f := found("The hook calls Service %s, and nothing in the release stands behind it.", in.Name).because("%s", in.whyUnserved())
 	servers := lists.Filter(in.Namespace.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
 	switch absent := in.Service.Absent; {

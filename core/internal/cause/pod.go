@@ -29,7 +29,7 @@ func (in *input) age(pod *snapshot.Pod) string {
 
 func (in *input) startingPod() *snapshot.Pod {
 	for _, pod := range in.Pods {
-		if !pod.Ready && in.Snapshot.Taken.Sub(pod.Created) < startingTime && in.trouble(pod) == "" {
+		if !pod.Ready && in.Snapshot.Taken.Sub(pod.Created) < startingTime && in.obstacle(pod) == "" {
 			return pod
 		}
 	}
@@ -43,8 +43,8 @@ func mayYetListen(pod *snapshot.Pod, now time.Time) bool {
 
 var mountFailure = regexp.MustCompile(`^MountVolume.*(not found|non-existent)`)
 
-// trouble says what keeps a pod from running, if anything does.
-func (in *input) trouble(pod *snapshot.Pod) string {
+// obstacle says what keeps a pod from running, if anything does.
+func (in *input) obstacle(pod *snapshot.Pod) string {
 	if pod.Unschedulable != "" {
 		return "cannot be scheduled (" + pod.Unschedulable + ")"
 	}

@@ -18,7 +18,7 @@ var swappedImage = &Cause{
 
 func checkSwappedImage(in *input) *Finding {
 	cert := in.ForeignCertificate()
-	if cert == nil || in.borrowed() {
+	if cert == nil || in.usesSiblingsSecret() {
 		return nil
 	}
 	sibling := in.Sibling(cert)

@@ -13,9 +13,9 @@ import (
 const trustRepair = "Adds the CA that is kept beside the certificate in the cluster, keeping the bundle's other valid CAs. " +
 	"If the cluster has no such CA, has the certificate reissued. What an endpoint presents is never trusted."
 
-// untrusting lists the hooks that are known not to trust the backend, and whose
+// hooksNotTrusting lists the hooks that are known not to trust the backend, and whose
 // caBundle is of a kind. Without a certificate to check, only some are known.
-func (in *input) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
+func (in *input) hooksNotTrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
 	if in.Chain != nil && !backend.Unissued(in.Chain) {
 		return lists.Filter(in.Distrusting, kind)
 	}
@@ -36,11 +36,11 @@ func (in *input) untrusting(kind func(*snapshot.Hook) bool) []*snapshot.Hook {
 
 func (in *input) selfSigned() bool { return in.Certificate() != nil && in.Certificate().SelfSigned }
 
-// distrust completes a finding about the caBundle.
-func (in *input) distrust(f *Finding, hooks []*snapshot.Hook) *Finding {
+// completeTrustFinding completes a finding about the caBundle.
+func (in *input) completeTrustFinding(f *Finding, hooks []*snapshot.Hook) *Finding {
 	if len(in.Distrusting) > 0 {
 		hooks = in.Distrusting
-		in.latent(f.because("%s was issued by %s", in.Origin, prose.Issuer(in.Chain[0])))
+		in.warnIfLatent(f.because("%s was issued by %s", in.Origin, prose.Issuer(in.Chain[0])))
 	}
 	if f.breaking(hooks); !in.Snapshot.InFiles {
 		return f.repairedBy(in.remedy.RestoreTrust())

@@ -39,7 +39,7 @@ func (r *Reader) ReadDetails(ctx context.Context, suspects []backend.Suspect, al
 			byNamespace[suspect.Ref.Namespace] = append(byNamespace[suspect.Ref.Namespace], suspect)
 		}
 	}
-	pace.Each(width, slices.Collect(maps.Keys(byNamespace)), func(name string) { r.explore(ctx, name, byNamespace[name]) })
+	pace.Each(width, slices.Collect(maps.Keys(byNamespace)), func(name string) { r.readNamespace(ctx, name, byNamespace[name]) })
 
 	var nodes []string
 	for _, suspect := range suspects {
@@ -105,14 +105,14 @@ func (r *Reader) searchServices(ctx context.Context, lost []backend.Suspect) {
 	pace.Each(width, slices.Collect(maps.Keys(wanted)), func(service *snapshot.Service) { r.readBehind(ctx, service) })
 }
 
-// survey is a namespace's objects before the unrelated ones are dropped.
-type survey struct {
+// listing is a namespace's objects before the unrelated ones are dropped.
+type listing struct {
 	services  []*snapshot.Service
 	workloads []*snapshot.Workload
 }
 
-func (r *Reader) explore(ctx context.Context, namespace string, suspects []backend.Suspect) {
-	all := r.survey(ctx, namespace, suspects)
+func (r *Reader) readNamespace(ctx context.Context, namespace string, suspects []backend.Suspect) {
+	all := r.listNamespace(ctx, namespace, suspects)
 
 	var own, related []*snapshot.Workload
 	for _, suspect := range suspects {
@@ -162,7 +162,7 @@ func (r *Reader) explore(ctx context.Context, namespace string, suspects []backe
 	}
 }
 
-func (r *Reader) survey(ctx context.Context, namespace string, suspects []backend.Suspect) (all survey) {
+func (r *Reader) listNamespace(ctx context.Context, namespace string, suspects []backend.Suspect) (all listing) {
 	add := func(object metav1.Object) { r.snap.Add(object, nil) }
 	explored := true
 	listWorkloads := func(resource schema.GroupVersionResource) {

@@ -27,23 +27,23 @@ import (
 
 // A few pods and the end of their logs say as much as all would.
 const (
-	maxWitnesses = 3
-	logLines     = 200
-	logBytes     = 256 << 10
+	maxSampledPods = 3
+	logLines       = 200
+	logBytes       = 256 << 10
 )
 
 // readNotices adds what the kubelet and the programs say of some pods, the
 // unready ones first.
 func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 	seen := map[string]int{}
-	witnesses := lists.Filter(slices.Concat(
+	sampled := lists.Filter(slices.Concat(
 		lists.Filter(pods, func(p *snapshot.Pod) bool { return !p.Ready }),
 		lists.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready }),
 	), func(p *snapshot.Pod) bool {
 		seen[p.Workload]++
-		return seen[p.Workload] <= maxWitnesses
+		return seen[p.Workload] <= maxSampledPods
 	})
-	pace.Each(width, witnesses, func(pod *snapshot.Pod) {
+	pace.Each(width, sampled, func(pod *snapshot.Pod) {
 		if !backend.Running(pod) {
 			pod.Notices = slices.DeleteFunc(r.readEvents(ctx, pod.Meta, "FailedMount"), func(n snapshot.Notice) bool {
 				return n.Symptom == symptom.RootCAMissing && r.hasRootCA(ctx, pod.Namespace)
@@ -52,7 +52,7 @@ func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 		for _, status := range pod.Statuses {
 			switch {
 			case status.ExitCode != nil && !pod.Ready:
-				r.readLastWords(ctx, pod, status.Name)
+				r.readCrashLogs(ctx, pod, status.Name)
 			case status.ExitCode != nil || status.Running:
 				r.readLog(ctx, pod, status.Name, false)
 			}
@@ -101,10 +101,10 @@ var complaint = regexp.MustCompile(`tls: failed to (?:find (?:any|certificate) P
 // stage of removing a container.
 var logRemoved = regexp.MustCompile(`^(?:failed to try resolving symlinks|failed to open log file|unable to retrieve container logs) `)
 
-// readLastWords reads the logs of a container that crashes. It may have been restarted
+// readCrashLogs reads the logs of a container that crashes. It may have been restarted
 // since its status was read, and not have complained yet. And as one run ends, the
 // kubelet removes the run before, to which its status points for a moment longer.
-func (r *Reader) readLastWords(ctx context.Context, pod *snapshot.Pod, container string) {
+func (r *Reader) readCrashLogs(ctx context.Context, pod *snapshot.Pod, container string) {
 	_ = wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Steps: 3}, func(ctx context.Context) (bool, error) {
 		noCurrent, noPrevious := r.readLog(ctx, pod, container, false), r.readLog(ctx, pod, container, true)
 		return !noCurrent || !noPrevious, nil
@@ -114,7 +114,7 @@ func (r *Reader) readLastWords(ctx context.Context, pod *snapshot.Pod, container
 // readLog adds a log's complaints to the pod, and reports whether the kubelet has no
 // line of it.
 func (r *Reader) readLog(ctx context.Context, pod *snapshot.Pod, container string, previous bool) (blank bool) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, slowReadTimeout)
 	defer cancel()
 	stream, err := r.api.Request(http.MethodGet, api.Core("pods", pod.Namespace), pod.Name, "log").
 		Param("container", container).Param("previous", strconv.FormatBool(previous)).

@@ -18,8 +18,8 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 )
 
-// lookTimeout bounds a read that a kubelet, a converter or an authorizer may hold up.
-const lookTimeout = 20 * time.Second
+// slowReadTimeout bounds a read that a kubelet, a converter or an authorizer may hold up.
+const slowReadTimeout = 20 * time.Second
 
 // readHistory adds a workload's revisions, its owner, and why it lacks pods.
 func (r *Reader) readHistory(ctx context.Context, workload *snapshot.Workload, pods []*snapshot.Pod) {
@@ -103,7 +103,7 @@ func (r *Reader) readOwner(ctx context.Context, workload *snapshot.Workload) {
 	if resources[i].Namespaced {
 		query.Namespace = workload.Namespace
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, slowReadTimeout)
 	defer cancel()
 	object, err := r.api.Get(ctx, query, owner.Name)
 	if err != nil {

@@ -128,7 +128,7 @@ func (r *Reader) reviewRights(ctx context.Context, workloads []*snapshot.Workloa
 
 func (r *Reader) mayWrite(ctx context.Context, w *snapshot.Workload, resource schema.GroupResource, namespace, name string) (bool, error) {
 	reviews := api.Query{Resource: authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews"), Once: true}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, slowReadTimeout)
 	defer cancel()
 	for _, verb := range []string{"update", "patch"} {
 		review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{

@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// crowded is more objects of a kind than bear on the hooks of a real namespace.
-	crowded = 64
-	// nearby is how many objects of a crowd are followed along an indirect link.
-	nearby = 4
+	// maxSearched is more objects of a kind than bear on the hooks of a real namespace.
+	maxSearched = 64
+	// maxFollowed is how many objects of a large namespace are followed along an indirect link.
+	maxFollowed = 4
 )
 
-// crowd indexes a namespace that is too large to search for each of its backends.
+// namespaceIndex indexes a namespace that is too large to search for each of its backends.
 // Services, policies and budgets are under the rarest label that they select by.
-type crowd struct {
+type namespaceIndex struct {
 	whole        *snapshot.Namespace
 	workloads    links[*snapshot.Workload]
 	pods         links[*snapshot.Pod]
@@ -30,57 +30,57 @@ type crowd struct {
 	uses         links[*snapshot.Use]
 }
 
-func crowdOf(n *snapshot.Namespace) *crowd {
-	c := &crowd{
+func indexNamespace(n *snapshot.Namespace) *namespaceIndex {
+	x := &namespaceIndex{
 		whole: n, workloads: links[*snapshot.Workload]{}, pods: links[*snapshot.Pod]{}, services: links[*snapshot.Service]{},
 		secretNames: links[string]{}, certificates: links[*snapshot.Certificate]{},
 		policies: links[*snapshot.Policy]{}, budgets: links[*snapshot.Budget]{}, uses: links[*snapshot.Use]{},
 	}
 	for _, w := range n.Workloads {
-		c.workloads.label(w.PodLabels, w)
+		x.workloads.label(w.PodLabels, w)
 		for _, secret := range secretsOf(&w.Template) {
-			c.workloads.add(bySecret, "", secret, w)
+			x.workloads.add(bySecret, "", secret, w)
 		}
 	}
 	for _, pod := range n.Pods {
-		c.pods.label(pod.Labels, pod)
-		c.pods.add(byWorkload, "", pod.Workload, pod)
+		x.pods.label(pod.Labels, pod)
+		x.pods.add(byWorkload, "", pod.Workload, pod)
 		for _, host := range hostsOf(servedBy(pod)) {
-			c.pods.add(byHost, "", host, pod)
+			x.pods.add(byHost, "", host, pod)
 		}
 	}
 	for _, secret := range n.Secrets {
 		for _, host := range hostsOf(CertificatesIn(secret)) {
-			c.secretNames.add(byHost, "", host, secret.Name)
+			x.secretNames.add(byHost, "", host, secret.Name)
 		}
 		for _, ca := range lists.Filter(CertificatesIn(secret), func(c *x509.Certificate) bool { return c.IsCA }) {
-			c.secretNames.add(bySubject, string(ca.SubjectKeyId), string(ca.RawSubject), secret.Name)
-			c.secretNames.add(bySubject, "", string(ca.RawSubject), secret.Name)
+			x.secretNames.add(bySubject, string(ca.SubjectKeyId), string(ca.RawSubject), secret.Name)
+			x.secretNames.add(bySubject, "", string(ca.RawSubject), secret.Name)
 		}
 	}
 	for _, certificate := range n.Certificates {
-		c.certificates.add(bySecret, "", certificate.Secret, certificate)
+		x.certificates.add(bySecret, "", certificate.Secret, certificate)
 		for _, host := range certificate.DNSNames {
-			c.secretNames.add(byHost, "", strings.ToLower(host), certificate.Secret)
+			x.secretNames.add(byHost, "", strings.ToLower(host), certificate.Secret)
 		}
 	}
 	for _, service := range lists.Filter(n.Services, func(s *snapshot.Service) bool { return len(s.Selector) > 0 }) {
-		label := c.workloads.rarestLabel(service.Selector)
-		c.services[label] = append(c.services[label], service)
+		label := x.workloads.rarestLabel(service.Selector)
+		x.services[label] = append(x.services[label], service)
 	}
 	for _, policy := range n.Policies {
-		label := c.pods.rarestLabel(policy.PodSelector.MatchLabels)
-		c.policies[label] = append(c.policies[label], policy)
+		label := x.pods.rarestLabel(policy.PodSelector.MatchLabels)
+		x.policies[label] = append(x.policies[label], policy)
 	}
 	for _, budget := range lists.Filter(n.Budgets, func(b *snapshot.Budget) bool { return b.Selector != nil }) {
-		label := c.pods.rarestLabel(budget.Selector.MatchLabels)
-		c.budgets[label] = append(c.budgets[label], budget)
+		label := x.pods.rarestLabel(budget.Selector.MatchLabels)
+		x.budgets[label] = append(x.budgets[label], budget)
 	}
 	for _, use := range n.Uses {
-		c.uses.add(bySecret, "", use.Secret, use)
-		c.uses.add(byService, "", use.Service, use)
+		x.uses.add(bySecret, "", use.Secret, use)
+		x.uses.add(byService, "", use.Service, use)
 	}
-	return c
+	return x
 }
 
 func (l links[T]) label(labels map[string]string, object T) {
@@ -118,25 +118,25 @@ func hostsOf(certs snapshot.Certificates) (hosts []string) {
 }
 
 // selected is [PodsBehind] without the search.
-func (c *crowd) selected(service *snapshot.Service) []*snapshot.Pod {
-	return PodsBehind(&snapshot.Namespace{Pods: c.pods.rarest(service.Selector)}, service)
+func (x *namespaceIndex) selected(service *snapshot.Service) []*snapshot.Pod {
+	return PodsBehind(&snapshot.Namespace{Pods: x.pods.rarest(service.Selector)}, service)
 }
 
-func (c *crowd) behind(service *snapshot.Service) []*snapshot.Workload {
-	return WorkloadsBehind(&snapshot.Namespace{Workloads: c.workloads.rarest(service.Selector)}, service)
+func (x *namespaceIndex) behind(service *snapshot.Service) []*snapshot.Workload {
+	return WorkloadsBehind(&snapshot.Namespace{Workloads: x.workloads.rarest(service.Selector)}, service)
 }
 
 // around narrows the namespace to what is linked to a backend: its pods and workloads,
 // the Secrets that they use or that are for it, and whatever fills, shares, selects or
 // is named in those. Everything that uses or selects its own objects is there.
-func (c *crowd) around(f *Facts) *snapshot.Namespace {
-	near := *c.whole
-	near.Services, near.Workloads, near.Pods = []*snapshot.Service{f.Service}, c.behind(f.Service), slices.Clone(f.Pods)
+func (x *namespaceIndex) around(f *Facts) *snapshot.Namespace {
+	near := *x.whole
+	near.Services, near.Workloads, near.Pods = []*snapshot.Service{f.Service}, x.behind(f.Service), slices.Clone(f.Pods)
 	near.Secrets, near.Certificates, near.Policies, near.Budgets, near.Uses = nil, nil, nil, nil, nil
 
-	secrets, certs := c.secretsFor(f.Backend), snapshot.Certificates{}
+	secrets, certs := x.secretsFor(f.Backend), snapshot.Certificates{}
 	for _, pod := range f.Pods {
-		include(&near.Workloads, WorkloadOf(c.whole, pod))
+		include(&near.Workloads, WorkloadOf(x.whole, pod))
 		certs = append(certs, servedBy(pod)...)
 		secrets = append(secrets, secretsOf(&pod.Spec)...)
 		secrets = append(secrets, lists.Map(pod.Notices, func(n snapshot.Notice) string { return n.Secret })...)
@@ -145,44 +145,44 @@ func (c *crowd) around(f *Facts) *snapshot.Namespace {
 		secrets = append(secrets, secretsOf(&w.Template)...)
 	}
 	if len(near.Workloads) == 0 {
-		i, _ := lists.Search(c.whole.Workloads, "Deployment/"+f.Service.Name)
-		near.Workloads = slices.Clone(lists.First(c.whole.Workloads[max(0, i-nearby/2):], nearby))
+		i, _ := lists.Search(x.whole.Workloads, "Deployment/"+f.Service.Name)
+		near.Workloads = slices.Clone(lists.First(x.whole.Workloads[max(0, i-maxFollowed/2):], maxFollowed))
 	}
 	for _, host := range hostsOf(certs) {
-		secrets = append(secrets, lists.First(c.secretNames.get(byHost, "", host), nearby)...)
+		secrets = append(secrets, lists.First(x.secretNames.get(byHost, "", host), maxFollowed)...)
 	}
 	for _, name := range lists.Set(secrets) {
-		include(&near.Secrets, c.whole.Secret(name))
-		include(&near.Certificates, c.certificates.get(bySecret, "", name)...)
-		include(&near.Workloads, lists.First(c.workloads.get(bySecret, "", name), crowded)...)
+		include(&near.Secrets, x.whole.Secret(name))
+		include(&near.Certificates, x.certificates.get(bySecret, "", name)...)
+		include(&near.Workloads, lists.First(x.workloads.get(bySecret, "", name), maxSearched)...)
 	}
-	for _, pod := range lists.First(c.pods.get(byHost, "", f.Host), nearby) {
-		include(&near.Workloads, WorkloadOf(c.whole, pod))
+	for _, pod := range lists.First(x.pods.get(byHost, "", f.Host), maxFollowed) {
+		include(&near.Workloads, WorkloadOf(x.whole, pod))
 	}
 	for _, secret := range slices.Clone(near.Secrets) {
 		certs = append(certs, CertificatesIn(secret)...)
 		if secret.Owner != nil {
-			include(&near.Workloads, lists.LookUp(c.whole.Workloads, secret.Owner.Kind+"/"+secret.Owner.Name))
+			include(&near.Workloads, lists.LookUp(x.whole.Workloads, secret.Owner.Kind+"/"+secret.Owner.Name))
 		}
 	}
-	c.addIssuers(&near, certs)
+	x.addIssuers(&near, certs)
 	for _, host := range append(hostsOf(certs), f.CallError.Names...) {
-		if name, ok := strings.CutSuffix(host, "."+near.Name+".svc"); ok && name != f.Service.Name && c.whole.Service(name) != nil {
-			include(&near.Services, c.whole.Service(name))
-			include(&near.Workloads, lists.First(c.behind(c.whole.Service(name)), nearby)...)
+		if name, ok := strings.CutSuffix(host, "."+near.Name+".svc"); ok && name != f.Service.Name && x.whole.Service(name) != nil {
+			include(&near.Services, x.whole.Service(name))
+			include(&near.Workloads, lists.First(x.behind(x.whole.Service(name)), maxFollowed)...)
 		}
 	}
-	c.addDependents(&near)
+	x.addDependents(&near)
 	return &near
 }
 
 // secretsFor names the Secrets that are for a backend's host, or named after its Service.
-func (c *crowd) secretsFor(b *Backend) []string {
-	host, all := b.Ref.Host(), c.whole.Secrets
-	names := slices.Concat(lists.First(c.secretNames.get(byHost, "", host), nearby),
-		lists.First(c.secretNames.get(byHost, "", "*"+strings.TrimPrefix(host, b.Ref.Name)), nearby))
+func (x *namespaceIndex) secretsFor(b *Backend) []string {
+	host, all := b.Ref.Host(), x.whole.Secrets
+	names := slices.Concat(lists.First(x.secretNames.get(byHost, "", host), maxFollowed),
+		lists.First(x.secretNames.get(byHost, "", "*"+strings.TrimPrefix(host, b.Ref.Name)), maxFollowed))
 	i, _ := lists.Search(all, b.Ref.Name+"-")
-	for _, secret := range lists.First(all[i:], crowded) {
+	for _, secret := range lists.First(all[i:], maxSearched) {
 		if !strings.HasPrefix(secret.Name, b.Ref.Name+"-") {
 			break
 		}
@@ -192,36 +192,36 @@ func (c *crowd) secretsFor(b *Backend) []string {
 }
 
 // addIssuers adds the Secrets that hold the CAs above some certificates.
-func (c *crowd) addIssuers(near *snapshot.Namespace, certs snapshot.Certificates) {
+func (x *namespaceIndex) addIssuers(near *snapshot.Namespace, certs snapshot.Certificates) {
 	for _, cert := range certs {
-		for _, name := range lists.First(c.secretNames.get(bySubject, string(cert.AuthorityKeyId), string(cert.RawIssuer)), nearby) {
-			if near.Secret(name) == nil && len(near.Secrets) < crowded {
-				include(&near.Secrets, c.whole.Secret(name))
-				c.addIssuers(near, CertificatesIn(c.whole.Secret(name)))
+		for _, name := range lists.First(x.secretNames.get(bySubject, string(cert.AuthorityKeyId), string(cert.RawIssuer)), maxFollowed) {
+			if near.Secret(name) == nil && len(near.Secrets) < maxSearched {
+				include(&near.Secrets, x.whole.Secret(name))
+				x.addIssuers(near, CertificatesIn(x.whole.Secret(name)))
 			}
 		}
 	}
 }
 
 // addDependents adds the workloads' pods and Secrets, and what selects or uses those.
-func (c *crowd) addDependents(near *snapshot.Namespace) {
+func (x *namespaceIndex) addDependents(near *snapshot.Namespace) {
 	for _, w := range near.Workloads {
-		include(&near.Pods, c.pods.get(byWorkload, "", w.Key())...)
-		include(&near.Services, c.services.selecting(w.PodLabels)...)
+		include(&near.Pods, x.pods.get(byWorkload, "", w.Key())...)
+		include(&near.Services, x.services.selecting(w.PodLabels)...)
 		for _, mount := range w.Template.Mounts {
-			include(&near.Secrets, c.whole.Secret(mount.Secret))
+			include(&near.Secrets, x.whole.Secret(mount.Secret))
 		}
 	}
 	for _, pod := range near.Pods {
-		include(&near.Services, c.services.selecting(pod.Labels)...)
-		include(&near.Policies, c.policies.selecting(pod.Labels)...)
-		include(&near.Budgets, c.budgets.selecting(pod.Labels)...)
+		include(&near.Services, x.services.selecting(pod.Labels)...)
+		include(&near.Policies, x.policies.selecting(pod.Labels)...)
+		include(&near.Budgets, x.budgets.selecting(pod.Labels)...)
 	}
 	for _, secret := range near.Secrets {
-		near.Uses = append(near.Uses, c.uses.get(bySecret, "", secret.Name)...)
+		near.Uses = append(near.Uses, x.uses.get(bySecret, "", secret.Name)...)
 	}
 	for _, service := range near.Services {
-		near.Uses = append(near.Uses, c.uses.get(byService, "", service.Name)...)
+		near.Uses = append(near.Uses, x.uses.get(byService, "", service.Name)...)
 	}
 }
 
@@ -232,7 +232,7 @@ func include[T interface {
 }](sorted *[]T, objects ...T) {
 	var none T
 	for _, object := range objects {
-		if object != none && !slices.Contains(lists.First(*sorted, nearby), object) {
+		if object != none && !slices.Contains(lists.First(*sorted, maxFollowed), object) {
 			lists.Insert(sorted, object)
 		}
 	}

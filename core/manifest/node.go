@@ -9,9 +9,9 @@ import (
 // extent is what a node amounts to once its aliases are expanded.
 type extent struct{ bytes, depth int }
 
-// gauge holds documents to the limits, without expanding anything. Code that
+// limiter holds documents to the limits, without expanding anything. Code that
 // follows aliases may run only on a tree that has passed it.
-type gauge struct {
+type limiter struct {
 	// aliased counts the bytes that aliases stand for, over all documents.
 	aliased int
 	// anchors holds the anchored nodes that have been measured to their end.
@@ -21,24 +21,24 @@ type gauge struct {
 // nodeCost is what a node counts for, beside its text.
 const nodeCost = 16
 
-func (g *gauge) check(d *document) error {
-	g.anchors = map[*yaml.Node]extent{}
+func (l *limiter) check(d *document) error {
+	l.anchors = map[*yaml.Node]extent{}
 	for _, root := range d.roots {
-		if _, err := g.measure(d, root, 0); err != nil {
+		if _, err := l.measure(d, root, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *gauge) measure(d *document, node *yaml.Node, depth int) (extent, error) {
+func (l *limiter) measure(d *document, node *yaml.Node, depth int) (extent, error) {
 	size := extent{nodeCost + len(node.Value), 1}
 	if node.Kind == yaml.AliasNode {
 		var ended bool
-		if size, ended = g.anchors[node.Alias]; !ended {
+		if size, ended = l.anchors[node.Alias]; !ended {
 			return size, d.fault(node.Line, "an alias refers to a value that contains it")
 		}
-		if g.aliased += size.bytes; g.aliased > maxAliased {
+		if l.aliased += size.bytes; l.aliased > maxAliased {
 			return size, d.fault(node.Line, "the aliases stand for more than the limit of %d MiB", maxAliased>>20)
 		}
 	}
@@ -46,7 +46,7 @@ func (g *gauge) measure(d *document, node *yaml.Node, depth int) (extent, error)
 		return size, d.fault(node.Line, tooDeep, maxDepth)
 	}
 	for i, child := range node.Content {
-		inner, err := g.measure(d, child, depth+1)
+		inner, err := l.measure(d, child, depth+1)
 		if err != nil {
 			return size, err
 		}
@@ -62,7 +62,7 @@ func (g *gauge) measure(d *document, node *yaml.Node, depth int) (extent, error)
 		size = extent{size.bytes + inner.bytes, max(size.depth, inner.depth+1)}
 	}
 	if node.Anchor != "" {
-		g.anchors[node] = size
+		l.anchors[node] = size
 	}
 	return size, nil
 }

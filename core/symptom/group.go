@@ -46,35 +46,35 @@ func keyOf(m *Match) groupKey {
 	return groupKey{m.Symptom, m.Namespace, cmp.Or(m.Service, host, m.Secret, m.Hook, m.GroupVersion)}
 }
 
-type fold struct {
+type openGroup struct {
 	Group
 	subjects map[subject]bool
 }
 
-// A folder groups matches. It copies what it keeps, so as not to pin the text
+// A grouper groups matches. It copies what it keeps, so as not to pin the text
 // that they came from.
-type folder struct {
-	folds   []*fold
-	byKey   map[groupKey]*fold
+type grouper struct {
+	groups  []*openGroup
+	byKey   map[groupKey]*openGroup
 	counts  map[ID]int
 	omitted int
 }
 
-func (f *folder) add(m *Match) {
-	g := f.byKey[keyOf(m)]
+func (gr *grouper) add(m *Match) {
+	g := gr.byKey[keyOf(m)]
 	if g == nil {
-		if f.counts[m.Symptom] == MaxGroups {
-			f.omitted++
+		if gr.counts[m.Symptom] == MaxGroups {
+			gr.omitted++
 			return
 		}
-		if f.byKey == nil {
-			f.byKey, f.counts = map[groupKey]*fold{}, map[ID]int{}
+		if gr.byKey == nil {
+			gr.byKey, gr.counts = map[groupKey]*openGroup{}, map[ID]int{}
 		}
-		g = &fold{Group{Match: m.clone()}, map[subject]bool{}}
-		f.folds, f.byKey[keyOf(&g.Match)] = append(f.folds, g), g
-		f.counts[m.Symptom]++
+		g = &openGroup{Group{Match: m.clone()}, map[subject]bool{}}
+		gr.groups, gr.byKey[keyOf(&g.Match)] = append(gr.groups, g), g
+		gr.counts[m.Symptom]++
 	}
-	g.absorb(m, 1)
+	g.merge(m, 1)
 	if s := (subject{m.Hook, m.GroupVersion, m.Kind}); s != (subject{}) && len(g.subjects) < MaxGroups && !g.subjects[s] {
 		s = subject{strings.Clone(s.hook), strings.Clone(s.groupVersion), strings.Clone(s.kind)}
 		g.subjects[s] = true
@@ -84,7 +84,7 @@ func (f *folder) add(m *Match) {
 	}
 }
 
-func (g *Group) absorb(m *Match, count int) {
+func (g *Group) merge(m *Match, count int) {
 	g.Count += count
 	if fullness(m) > fullness(&g.Match) {
 		clues := g.Clues
@@ -108,10 +108,10 @@ func fullness(m *Match) int {
 }
 
 // finish merges each fragment into the one group that tells it in full.
-func (f *folder) finish() []Group {
-	for _, part := range f.folds {
-		var whole []*fold
-		for _, g := range f.folds {
+func (gr *grouper) finish() []Group {
+	for _, part := range gr.groups {
+		var whole []*openGroup
+		for _, g := range gr.groups {
 			if g != part && g.Count > 0 && part.fragmentOf(&g.Group) {
 				whole = append(whole, g)
 			}
@@ -121,12 +121,12 @@ func (f *folder) finish() []Group {
 			// It said only that the call failed, and another says why.
 			part.Count = 0
 		case len(whole) == 1:
-			whole[0].absorb(&part.Match, part.Count)
+			whole[0].merge(&part.Match, part.Count)
 			part.Count = 0
 		}
 	}
 	var groups []Group
-	for _, g := range f.folds {
+	for _, g := range gr.groups {
 		if g.Count > 0 {
 			groups = append(groups, g.Group)
 		}
