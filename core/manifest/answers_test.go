@@ -179,6 +179,7 @@ func TestWhatTheAPIServerWouldRefuse(t *testing.T) {
 		"service.port":              edit(managed, "name: gate}, c", "name: gate, port: 70000}, c"),
 		"service.path":              edit(managed, "name: gate}, c", "name: gate, path: check}, c"),
 		"conversionReviewVersions":  managed + edit(injected(crd), "conversionReviewVersions: [v1], ", "", ", {name: v2}", ""),
+		"clientConfig must have":    managed + edit(crd, "webhook:", "webhok:"),
 		"VERSION.GROUP":             managed + edit(api, "v1.a.", "v2.a."),
 		"versionPriority":           managed + edit(api, "versionPriority: 1, ", ""),
 		"caBundle must be empty":    managed + edit(api, "insecure", "caBundle: Cg==, insecure"),

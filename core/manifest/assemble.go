@@ -49,6 +49,7 @@ func assemble(snap *collect.Builder, objects []object) {
 			delete(o.Spec.Selector, appsv1.PodIndexLabel)
 			snap.Add(o, each.source)
 		default:
+			completeConversion(o)
 			before := len(snap.Hooks)
 			snap.Add(o, each.source)
 			for i, hook := range snap.Hooks[before:] {

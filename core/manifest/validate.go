@@ -62,6 +62,16 @@ func validate(registration metav1.Object, i int) []string {
 	return r
 }
 
+// completeConversion gives an empty clientConfig to a CRD that asks for a webhook and has
+// none, so that there is a hook to refuse.
+func completeConversion(o metav1.Object) {
+	if crd, ok := o.(*apiextensionsv1.CustomResourceDefinition); ok && crd.Spec.Conversion != nil {
+		conversion := crd.Spec.Conversion
+		conversion.Webhook = cmp.Or(conversion.Webhook, &apiextensionsv1.WebhookConversion{})
+		conversion.Webhook.ClientConfig = cmp.Or(conversion.Webhook.ClientConfig, &apiextensionsv1.WebhookClientConfig{})
+	}
+}
+
 const duplicate = "name must differ from those of the configuration's other webhooks"
 
 func (r *reasons) webhook(w admissionv1.ValidatingWebhook) {
