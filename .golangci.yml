@@ -56,6 +56,10 @@ linters:
           files: ["**/fixtures/**", "**/scenarios/**", "!$test"]
           deny:
             - { pkg: github.com/tenterhook/tenterhook/harness, desc: the harness imports these }
+        replay:
+          files: ["**/scenarios/replay/*.go", "!**/{scope,cure,report}.go", "!$test"]
+          deny:
+            - { pkg: github.com/tenterhook/tenterhook/core/diagnose, desc: a replay is built from evidence and not from its diagnosis }
         no-local:
           files: ["**/harness/*.go", "**/harness/kind/**", "**/harness/existing/**", "**/harness/specs/**", "**/harness/e2e/**", "!$test"]
           deny:

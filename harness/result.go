@@ -52,6 +52,8 @@ type Result struct {
 	Repair string `json:"repair,omitempty"`
 	// Verification says what was checked afterwards.
 	Verification string `json:"verification,omitempty"`
+	// Caveat says what a pass does not prove.
+	Caveat string `json:"caveat,omitempty"`
 
 	// Step is the one that failed.
 	Step Step `json:"step,omitempty"`
@@ -82,7 +84,7 @@ func (r Result) Text(t report.Text) string {
 	if r.Cause != "" {
 		out += t.Field("Cause", string(r.Cause)+": "+r.Summary)
 	}
-	out += t.Field("Repair", r.Repair) + t.Field("Verified", r.Verification)
+	out += t.Field("Repair", r.Repair) + t.Field("Verified", r.Verification) + t.Field("Caveat", r.Caveat)
 	if r.Status == Failed {
 		out += t.Field("Failed", strings.Split("to "+string(r.Step)+": "+r.Reason, "\n")...) + t.Field("Saved", r.Artifacts)
 	}

@@ -198,5 +198,6 @@ func (t *trial) verify(ctx context.Context) (err error) {
 		}
 	}
 	t.result.Verification = strings.Join(append(t.verified(), last), ", ")
+	t.result.Caveat = t.scenario.Caveat
 	return nil
 }

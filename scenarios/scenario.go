@@ -62,6 +62,8 @@ type Scenario struct {
 	Cure     Cure
 	// Check is the last part of [Stage.Verify], and is retried until it passes.
 	Check Step
+	// Caveat says what a pass does not prove. The result repeats it.
+	Caveat string
 }
 
 // Step acts on a staged scenario. It returns errors and never asserts.

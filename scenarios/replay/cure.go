@@ -2,129 +2,128 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/plan"
-	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
-	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
 
-// cure is what it takes, beyond a plain fix, to repair a replay.
-type cure struct {
-	answers plan.Answers
-	byHand  bool
-}
-
-// personal lists the causes that lie in a program or a network, where a replay
-// puts them on purpose. A plan that is empty for any other cause is so for want of
-// a right or of a provider, and will not be here.
-var personal = []diagnose.ID{
-	diagnose.NetworkPolicy, diagnose.UnreachableFromAPIServer, diagnose.BackendDown, diagnose.BackendStarting,
-	diagnose.NotListening, diagnose.SlowWebhook, diagnose.PlainHTTP, diagnose.BadResponse, diagnose.TLSHandshakeRefused,
-	diagnose.StoredVersionStranded, diagnose.ConversionRejected, diagnose.Unexplained,
-	diagnose.ServiceTypeUnsupported, diagnose.MatchConditionError, diagnose.RulesMatchNothing,
-}
-
-// cureOf leaves the placeholders of --set as the plan has them.
-func cureOf(finding diagnose.Finding) cure {
-	p := finding.Plan
-	c := cure{byHand: len(p.Changes)+len(p.Needs) == 0 && slices.Contains(personal, finding.Cause)}
-	for _, need := range p.Needs {
+// cureOf leaves the placeholders of --set as the plan has them. A plan may also be empty
+// for want of a right or of a provider, and will not be so here.
+func (sc *scope) cureOf(finding diagnose.Finding) scenarios.Cure {
+	var c scenarios.Cure
+	for _, need := range finding.Plan.Needs {
 		switch key, value, _ := strings.Cut(need.Value, "="); need.Flag {
 		case "set":
-			c.answers.Set = map[string]string{key: value}
+			c.Answers.Set = map[string]string{key: value}
 		case "allow":
-			c.answers.Allow = append(c.answers.Allow, need.Value)
+			c.Answers.Allow = append(c.Answers.Allow, need.Value)
 		default:
-			c.answers.Warnings = true
+			c.Answers.Warnings = true
 		}
+	}
+	byHand := finding.Cause == diagnose.RulesMatchNothing || slices.ContainsFunc(sc.model.requests, func(r *request) bool {
+		return among(finding.Hooks)(r.hook) && sc.model.hasManualFault(r)
+	})
+	if byHand && len(finding.Plan.Changes)+len(finding.Plan.Needs) == 0 {
+		c.Summary = "take the fault out of the stand-ins"
 	}
 	return c
 }
 
-// keepOneCure leaves out the broken backends that the cure of the first would not
-// repair: a scenario has one cure, and must be well after it.
-func (m *model) keepOneCure() {
-	for _, finding := range slices.Clone(m.findings) {
-		if reflect.DeepEqual(cureOf(finding), cureOf(m.findings[0])) {
-			continue
-		}
-		for _, b := range backend.All(m.snap) {
-			if slices.ContainsFunc(b.Hooks, brokenBy(finding)) {
-				m.forget(b)
-			}
-		}
-		m.findings = slices.DeleteFunc(m.findings, func(f diagnose.Finding) bool { return slices.Equal(f.Hooks, finding.Hooks) })
-		m.gap("%s in %s takes another cure, and is left out", finding.Cause, finding.Backend)
-	}
+// curedOtherwise lists the findings that the cure of the first would not repair. A
+// scenario has one cure, and must be well after it.
+func (sc *scope) curedOtherwise() []diagnose.Finding {
+	return lists.Filter(sc.findings, func(f diagnose.Finding) bool {
+		return f.Backend != sc.findings[0].Backend && !reflect.DeepEqual(sc.cureOf(f), sc.cureOf(sc.findings[0]))
+	})
 }
 
-func (m *model) chooseCure() {
-	first := m.subjects[0]
-	m.cure = cureOf(first.finding)
-	if set := m.cure.answers.Set; set[plan.SetImage] != "" {
+// cure gives fix the answers that are right for the stand-ins.
+func (sc *scope) cure() scenarios.Cure {
+	hook := sc.model.requests[0].hook
+	c := sc.cureOf(sc.findingOf(hook))
+	if set := c.Answers.Set; set[plan.SetImage] != "" {
 		set[plan.SetImage] = server.ServingImage
 	} else if set[plan.SetPath] != "" {
-		set[plan.SetPath] = m.sparePath(first.hook.Kind)
+		set[plan.SetPath] = sc.model.sparePath(hook.Kind)
+	}
+	return c
+}
+
+// prepareCure has the run play the person, or the owner, to whom fix leaves a repair.
+func (r *run) prepareCure() {
+	p := r.scope.findingOf(r.model.requests[0].hook).Plan
+	switch {
+	case r.scope.cure().Summary != "":
+		r.Scenario.Cure.ByHand = r.cureByHand
+	case len(p.Changes)+len(p.Needs) == 0:
+		// No operator is here to be told, so its workloads are fix's to repair.
+		for _, s := range r.model.standIns {
+			s.Owner = nil
+		}
 	}
 }
 
-// patientTimeout is the API server's default for a webhook.
-const patientTimeout = int64(10)
-
-// mend does what the reporter would: it lifts the faults that fix cannot.
-func (st *staging) mend(ctx context.Context, _ *scenarios.Stage) error {
-	for _, restore := range st.restores {
-		if err := restore(ctx); err != nil {
-			return err
-		}
+// hasManualFault reports whether a request meets a fault that [model.removeManualFaults]
+// takes out: one in a program, an expression or the network, which fix cannot repair.
+func (m *model) hasManualFault(r *request) bool {
+	faulty := func(s *standIn) bool {
+		return slices.Contains(s.hooks, r.hook) && (s.state.forced() || s.replicas == 0 && (s.Owner != nil || s.Kind == "DaemonSet") ||
+			slices.ContainsFunc(s.programs, func(p *program) bool { return len(p.faultFlags) > 0 }))
 	}
-	for _, object := range st.Client.Created() {
-		if kind := object.GroupVersionKind(); kind != kube.ValidatingConfiguration && kind != kube.MutatingConfiguration {
-			continue
+	return slices.ContainsFunc(m.standIns, faulty) || slices.Contains(m.cutOff, r.hook.Service.Namespace) || headless(r.facts.Service) ||
+		r.captured.Symptom == symptom.ConditionFailed || r.captured.Symptom == symptom.UnknownVersion
+}
+
+// defaultTimeout is the API server's, in seconds.
+const defaultTimeout = 10
+
+func (m *model) removeManualFaults() error {
+	for _, s := range m.standIns {
+		if s.replicas = max(s.replicas, 1); s.state.forced() {
+			s.state = serving
 		}
-		now := object.DeepCopy()
-		err := st.Client.Update(ctx, now, func() error {
-			for _, hook := range kube.Hooks(now) {
-				hook.Webhook["timeoutSeconds"] = patientTimeout
-				delete(hook.Webhook, "matchConditions")
-				// The last is the rule that the replay added for its own request.
-				if rules, _ := hook.Webhook["rules"].([]any); len(rules) > 1 && st.Scenario.Cause == diagnose.RulesMatchNothing {
-					hook.Webhook["rules"] = rules[len(rules)-1:]
+		for _, p := range s.programs {
+			// One that spoke no TLS needs something to serve.
+			if len(p.faultFlags) > 0 && p.secret == nil {
+				p.secret = m.addSecret(s)
+				if err := m.issue(s, p.secret, symptom.Match{}); err != nil {
+					return err
 				}
 			}
-			return nil
-		})
-		if err != nil {
-			return err
+			p.faultFlags = nil
 		}
 	}
-	for _, s := range st.model.standIns {
-		if err := st.put(ctx, s.object(st.Cluster, revision{replicas: max(s.replicas, 1), image: s.image, mended: true})); err != nil {
-			return err
-		}
+	for _, hook := range m.snap.Hooks {
+		// A match condition fails only where the captured call says so.
+		hook.TimeoutSeconds, hook.Probes.Call = defaultTimeout, nil
 	}
-	for _, s := range st.model.subjects {
-		if service := backend.FindService(st.model.snap, s.hook.Service.String()); service != nil && service.ClusterIP == corev1.ClusterIPNone {
-			object := st.model.serviceObject(service)
-			object.Spec.ClusterIP = ""
-			if err := errors.Join(st.Client.Delete(ctx, object.DeepCopy()), st.Client.Create(ctx, object)); err != nil {
-				return err
-			}
-		}
-		if crd := s.hook.CRD; crd != nil && !hasVersion(crd, s.storedIn) {
-			if err := st.putConverter(ctx, s.hook, storingIn(storingIn(crd, s.storedIn), backend.StorageVersion(crd))); err != nil {
-				return err
-			}
+	for _, r := range m.requests {
+		if crd := r.hook.CRD; crd != nil && !hasVersion(crd, r.storedIn) {
+			r.hook.CRD = withVersion(crd, r.storedIn)
 		}
 	}
 	return nil
+}
+
+// cureByHand does what the reporter would.
+func (r *run) cureByHand(ctx context.Context, _ *scenarios.Stage) error {
+	if err := r.model.removeManualFaults(); err != nil {
+		return err
+	}
+	for _, request := range r.model.requests {
+		if r.scope.findingOf(request.hook).Cause == diagnose.RulesMatchNothing {
+			request.hook.Admission.Rules = []admissionv1.RuleWithOperations{request.rule()}
+		}
+	}
+	return inOrder(ctx, append(r.restores, r.giveClusterIPs, r.putSecrets, r.putWorkloads, r.putRegistrations)...)
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
-	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/internal/backend"
@@ -26,7 +25,8 @@ import (
 // the captured cluster either: here, no injector runs.
 func (m *model) registrationMeta(hook *snapshot.Hook) metav1.ObjectMeta {
 	var annotations []string
-	broken := m.findingOf(hook).Cause == diagnose.CAInjectionBroken
+	f := m.factsOf(hook)
+	broken := f != nil && f.BrokenInjection(hook) != ""
 	if broken || !m.snap.Platform.CertManager {
 		annotations = append(annotations, snapshot.InjectFromCertificate, snapshot.InjectFromSecret)
 	}
@@ -39,7 +39,7 @@ func (m *model) registrationMeta(hook *snapshot.Hook) metav1.ObjectMeta {
 }
 
 // clientConfig never has a URL.
-func clientConfig(hook *snapshot.Hook, mint *mint) (config admissionv1.WebhookClientConfig, err error) {
+func clientConfig(hook *snapshot.Hook, certs *reissuer) (config admissionv1.WebhookClientConfig, err error) {
 	config.Service = &admissionv1.ServiceReference{Namespace: hook.Service.Namespace, Name: hook.Service.Name, Port: new(hook.Service.Port)}
 	if hook.Path != "" {
 		config.Service.Path = new(hook.Path)
@@ -50,17 +50,17 @@ func clientConfig(hook *snapshot.Hook, mint *mint) (config admissionv1.WebhookCl
 	case captured.Stray && len(captured.Certs) == 0:
 		config.CABundle = []byte("not captured")
 	default:
-		config.CABundle, err = mint.certPEM(captured.Certs)
+		config.CABundle, err = certs.certPEM(captured.Certs)
 	}
 	return config, err
 }
 
-// registrations returns the webhook configurations and APIServices.
-func (m *model) registrations(mint *mint) ([]kube.Object, error) {
+// registrations returns the webhook configurations, the CRDs with a converter and the APIServices.
+func (m *model) registrations(certs *reissuer) ([]kube.Object, error) {
 	// The order of a configuration's webhooks is not in the bundle, but the one
 	// that the error names cannot have come after another that fails.
 	rank := func(h *snapshot.Hook) int {
-		if m.subjectOf(h) != nil {
+		if m.requestFor(h) != nil {
 			return 0
 		}
 		return 1
@@ -71,7 +71,7 @@ func (m *model) registrations(mint *mint) ([]kube.Object, error) {
 	validating := map[string]*admissionv1.ValidatingWebhookConfiguration{}
 	mutating := map[string]*admissionv1.MutatingWebhookConfiguration{}
 	for _, hook := range hooks {
-		config, err := clientConfig(hook, mint)
+		config, err := clientConfig(hook, certs)
 		if err != nil {
 			return nil, err
 		}
@@ -93,6 +93,8 @@ func (m *model) registrations(mint *mint) ([]kube.Object, error) {
 				NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, SideEffects: w.SideEffects,
 				TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.AdmissionReviewVersions, MatchConditions: w.MatchConditions,
 			})
+		case snapshot.Conversion:
+			objects = append(objects, m.converter(hook, hook.CRD, config))
 		case snapshot.Aggregated:
 			objects = append(objects, &apiregistrationv1.APIService{ObjectMeta: m.registrationMeta(hook), Spec: apiregistrationv1.APIServiceSpec{
 				Service: &apiregistrationv1.ServiceReference{Namespace: hook.Service.Namespace, Name: hook.Service.Name, Port: config.Service.Port},
@@ -130,8 +132,9 @@ func (m *model) webhook(hook *snapshot.Hook, config admissionv1.WebhookClientCon
 		w.FailurePolicy = new(admissionv1.Ignore)
 	}
 	for _, rule := range hook.Admission.Rules {
-		if rule.Scope == nil || *rule.Scope != admissionv1.ClusterScope {
-			rule = *rule.DeepCopy()
+		rule = *rule.DeepCopy()
+		rule.Resources = lists.Filter(rule.Resources, func(resource string) bool { return !m.leavesOut(rule.APIGroups, resource) })
+		if len(rule.Resources) > 0 && (rule.Scope == nil || *rule.Scope != admissionv1.ClusterScope) {
 			rule.Scope = new(admissionv1.NamespacedScope)
 			w.Rules = append(w.Rules, rule)
 		}
@@ -140,6 +143,17 @@ func (m *model) webhook(hook *snapshot.Hook, config admissionv1.WebhookClientCon
 		w.MatchConditions = append(w.MatchConditions, admissionv1.MatchCondition{Name: name, Expression: m.expression(hook, name)})
 	}
 	return w
+}
+
+// leavesOut reports whether a resource is a custom one that no request needs. It gets no
+// CRD, so a rule that named it would look misspelt, as it may only if it was.
+func (m *model) leavesOut(groups []string, resource string) bool {
+	resource, _, _ = strings.Cut(resource, "/")
+	return resource != "*" && !slices.ContainsFunc(groups, func(group string) bool {
+		has := m.snap.Resources[group]
+		return !m.isCustom(group) || len(groups) == 1 && has != nil && !slices.Contains(has, resource) ||
+			slices.ContainsFunc(m.requests, func(r *request) bool { return r.Group == group && r.Resource == resource })
+	})
 }
 
 var failedCondition = regexp.MustCompile(`'\(match condition (\S+)\)' resulted in error: (?:no such key: ([\w./-]+))?`)
@@ -151,15 +165,15 @@ func (m *model) expression(hook *snapshot.Hook, condition string) string {
 			return fmt.Sprintf(`object.metadata[%q] != ""`, match[2])
 		}
 	}
-	if slices.ContainsFunc(m.standIns, func(s *standIn) bool { return m.holdsUp(hook, s) }) {
+	if slices.ContainsFunc(m.standIns, func(s *standIn) bool { return m.blocks(hook, s) }) {
 		return "true"
 	}
 	return sparesControllers
 }
 
-// holdsUp reports whether a hook is what keeps a stand-in from having pods.
-func (m *model) holdsUp(hook *snapshot.Hook, s *standIn) bool {
-	return s.state == refused && s.Blocked != nil && s.Blocked.Hook == hook.Name || s.state == rootless && slices.Contains(s.hooks, hook)
+// blocks reports whether a hook is what keeps a stand-in from having pods.
+func (m *model) blocks(hook *snapshot.Hook, s *standIn) bool {
+	return s.state == refused && s.Blocked != nil && s.Blocked.Hook == hook.Name || s.state == noRootCA && slices.Contains(s.hooks, hook)
 }
 
 // watchedBy lists the replay's namespaces that a hook's own selector stands for.
@@ -171,31 +185,30 @@ func (m *model) watchedBy(hook *snapshot.Hook) []string {
 	for _, n := range m.namespaces() {
 		// The cluster's own components live in some namespaces that users also use.
 		shared := strings.HasPrefix(n.Name, "kube-") || n.Name == "local-path-storage"
-		if n.Name != m.sandbox && inhabited(n) && !shared && selects(n.Name, n.Labels) {
+		if n.Name != m.sandbox && hasObjects(n) && !shared && selects(n.Name, n.Labels) {
 			names = append(names, n.Name)
 		}
 	}
 	for _, s := range m.standIns {
-		if m.holdsUp(hook, s) {
+		if m.blocks(hook, s) {
 			names = append(names, s.Namespace)
 		}
 	}
-	for _, s := range m.subjects {
-		if s.hook == hook {
-			names = append(names, s.Namespace)
-		} else if s.hook.Admission != nil && s.Namespace == m.sandbox && selects(s.standsFor, sample.LabelsFor(s.hook.Admission.NamespaceSelector)) {
+	for _, r := range m.requests {
+		if r.hook == hook {
+			names = append(names, r.Namespace)
+		} else if r.hook.Admission != nil && r.Namespace == m.sandbox && selects(r.standsFor, sample.LabelsFor(r.hook.Admission.NamespaceSelector)) {
 			names = append(names, m.sandbox)
 		}
 	}
 	if len(names) == 0 {
 		return []string{m.sandbox + "-none"}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Set(names)
 }
 
-// inhabited tells a namespace with something to rebuild from one that a hook merely names.
-func inhabited(n *snapshot.Namespace) bool {
+// hasObjects tells a namespace with something to rebuild from one that a hook merely names.
+func hasObjects(n *snapshot.Namespace) bool {
 	return len(n.Workloads) > 0 ||
 		slices.ContainsFunc(n.Services, func(s *snapshot.Service) bool { return !s.Absent }) ||
 		slices.ContainsFunc(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent })
@@ -224,8 +237,7 @@ func definition(meta metav1.ObjectMeta, crd *snapshot.CRD) *apiextensionsv1.Cust
 	return object
 }
 
-func (m *model) converterDefinition(hook *snapshot.Hook, crd *snapshot.CRD, mint *mint) (*apiextensionsv1.CustomResourceDefinition, error) {
-	config, err := clientConfig(hook, mint)
+func (m *model) converter(hook *snapshot.Hook, crd *snapshot.CRD, config admissionv1.WebhookClientConfig) *apiextensionsv1.CustomResourceDefinition {
 	object := definition(m.registrationMeta(hook), crd)
 	object.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
 		Strategy: apiextensionsv1.WebhookConverter,
@@ -234,7 +246,7 @@ func (m *model) converterDefinition(hook *snapshot.Hook, crd *snapshot.CRD, mint
 			ClientConfig:             &apiextensionsv1.WebhookClientConfig{Service: (*apiextensionsv1.ServiceReference)(config.Service), CABundle: config.CABundle},
 		},
 	}
-	return object, err
+	return object
 }
 
 // storingIn returns a CRD as it was while it stored objects in a version.
@@ -250,6 +262,11 @@ func storingIn(crd *snapshot.CRD, version string) *snapshot.CRD {
 		v.Served = v.Served || v.Storage
 	}
 	return &then
+}
+
+// withVersion returns a CRD that serves one more version, and stores objects as before.
+func withVersion(crd *snapshot.CRD, version string) *snapshot.CRD {
+	return storingIn(storingIn(crd, version), backend.StorageVersion(crd))
 }
 
 func hasVersion(crd *snapshot.CRD, name string) bool {

@@ -5,6 +5,9 @@
 // stand in for the user's programs and behave as those were seen to, under new
 // certificates with the same names, issuers and validity relative to now.
 //
+// What is built follows from the evidence alone. The bundle's diagnosis says which
+// hooks to call and what to expect, so a replay can contradict it.
+//
 // A bundle is a stranger's file, so no object is copied from it. Each is written
 // afresh: it has none of the bundle's images, commands, host paths or rights,
 // and no address outside the cluster.
@@ -28,7 +31,7 @@ import (
 // Replay is a captured failure that can be rebuilt any number of times.
 type Replay struct {
 	// whole has every captured fault, and curable those that one cure repairs.
-	whole, curable *model
+	whole, curable *scope
 }
 
 // Scenario returns the scenario of the bundle in a file, named after the file.
@@ -55,15 +58,15 @@ func Open(path string) (*Replay, error) {
 
 // New returns the replay of a Snapshot, which it leaves as it is.
 func New(name string, snap *snapshot.Snapshot) (*Replay, error) {
-	whole, err := newModel(dnsLabel(name), snap, false)
+	whole, err := newScope(dnsLabel(name), snap, nil)
 	if err != nil {
 		return nil, err
 	}
-	curable, err := newModel(dnsLabel(name), snap, true)
-	if err != nil {
-		return nil, err
+	r := &Replay{whole, whole}
+	if others := whole.curedOtherwise(); len(others) > 0 {
+		r.curable, err = newScope(whole.name, snap, others)
 	}
-	return &Replay{whole, curable}, nil
+	return r, err
 }
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
@@ -84,53 +87,52 @@ func dnsLabel(name string) string {
 //
 // It asks for a cluster of its own, because it uses the captured names.
 func (r *Replay) Scenario() scenarios.Scenario {
-	m := r.curable
-	s := m.scenario()
+	s := r.curable.scenario()
 	s.Install = func(ctx context.Context, stage *scenarios.Stage) error {
-		st := newStaging(m, stage)
-		// These steps need what was installed on this very stage.
-		stage.Scenario.Break = st.breakAsCaptured
-		if m.cure.byHand {
-			stage.Scenario.Cure.ByHand = st.mend
+		run, err := r.curable.on(stage)
+		if err != nil {
+			return err
 		}
-		return st.install(ctx)
+		// These steps need what was installed on this very stage.
+		stage.Scenario.Break = run.breakAsCaptured
+		run.prepareCure()
+		return run.install(ctx)
 	}
 	return s
 }
 
 // scenario is all of the scenario that does not depend on a stage.
-func (m *model) scenario() scenarios.Scenario {
+func (sc *scope) scenario() scenarios.Scenario {
+	m := sc.model
 	s := scenarios.Scenario{
-		Name:    m.name,
+		Name:    sc.name,
 		Summary: "A capture of " + m.snap.Taken.UTC().Format(time.DateOnly),
 		Labels:  []string{"replay"},
 		Alone:   true,
 		Stuck:   slices.ContainsFunc(m.standIns, func(s *standIn) bool { return s.state != serving }),
-		Request: m.request,
-		Cure:    scenarios.Cure{Answers: m.cure.answers},
-		Check:   m.subjects[0].check,
+		Request: m.allRequests,
+		Cure:    sc.cure(),
+		Check:   m.requests[0].checkEnforced,
+		Caveat:  sc.caveat(),
 	}
 	if m.snap.Version != "" {
 		s.Summary += ", on Kubernetes " + m.snap.Version
 	}
-	if m.cure.byHand {
-		s.Cure.Summary = "lift the fault from the stand-ins"
-	}
-	for i, finding := range m.findings {
+	for i, finding := range sc.findings {
 		if i == 0 {
 			s.Cause = finding.Cause
 		} else {
 			s.Also = append(s.Also, finding.Cause)
 		}
 	}
-	if len(m.cutOff) > 0 || slices.ContainsFunc(m.subjects, func(s *subject) bool { return s.intermittent }) {
+	if len(m.cutOff) > 0 || slices.ContainsFunc(m.requests, (*request).intermittent) {
 		s.Needs = append(s.Needs, scenarios.NetworkFaults)
 	}
 	if slices.ContainsFunc(m.standIns, func(s *standIn) bool { return s.onKubeletPort }) {
 		s.Needs = append(s.Needs, scenarios.HostNetwork)
 	}
 	// Only an API server that picks endpoints itself can say that there are none.
-	if slices.ContainsFunc(m.subjects, func(s *subject) bool { return s.captured.Symptom == symptom.NoEndpoints }) {
+	if slices.ContainsFunc(m.requests, func(r *request) bool { return r.captured.Symptom == symptom.NoEndpoints }) {
 		s.APIServerFlags = map[string]string{"enable-aggregator-routing": "true"}
 	}
 	return s
@@ -148,12 +150,15 @@ func (r *Replay) Reproduce(ctx context.Context, cluster scenarios.Cluster) (*Rep
 	if err != nil {
 		return nil, err
 	}
-	st := newStaging(r.whole, stage)
-	if err := st.install(ctx); err != nil {
+	run, err := r.whole.on(stage)
+	if err != nil {
 		return nil, err
 	}
-	if err := st.disturb(ctx); err != nil {
+	if err := run.install(ctx); err != nil {
 		return nil, err
 	}
-	return st.report(ctx)
+	if err := run.injectFaults(ctx); err != nil {
+		return nil, err
+	}
+	return run.report(ctx)
 }

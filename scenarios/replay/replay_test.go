@@ -58,8 +58,8 @@ func swapped(t *testing.T) (*snapshot.Snapshot, *snapshot.Namespace) {
 
 // render returns the objects that a model would write.
 func render(m *model) ([]kube.Object, error) {
-	mint := newMint(m, time.Now())
-	objects, err := m.registrations(mint)
+	certs := newReissuer(m.snap)
+	objects, err := m.registrations(certs)
 	if err != nil {
 		return nil, err
 	}
@@ -68,24 +68,20 @@ func render(m *model) ([]kube.Object, error) {
 		for _, service := range n.Services {
 			objects = append(objects, m.serviceObject(service))
 		}
-	}
-	for _, s := range m.standIns {
-		objects = append(objects, s.object(nowhere{}, s.captured()))
-	}
-	for _, s := range m.secrets {
-		object, err := s.object(mint)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, object)
-	}
-	for _, s := range m.subjects {
-		if s.hook.CRD != nil {
-			object, err := m.converterDefinition(s.hook, storingIn(s.hook.CRD, s.storedIn), mint)
+		for _, secret := range n.Secrets {
+			object, err := secretObject(secret, certs)
 			if err != nil {
 				return nil, err
 			}
 			objects = append(objects, object)
+		}
+	}
+	for _, s := range m.standIns {
+		objects = append(objects, s.object(nowhere{}, s.replicas))
+	}
+	for _, r := range m.requests {
+		if r.hook.CRD != nil {
+			objects = append(objects, m.converter(r.hook, storingIn(r.hook.CRD, r.storedIn), admissionv1.WebhookClientConfig{}))
 		}
 	}
 	return objects, nil
@@ -124,7 +120,7 @@ func TestNothingOfAStrangerRuns(t *testing.T) {
 		snap.Hooks = append(snap.Hooks, hook)
 	}
 
-	m := must(New("report", snap))(t).whole
+	m := must(New("report", snap))(t).whole.model
 	for _, object := range must(render(m))(t) {
 		text := string(must(json.Marshal(object))(t))
 		for _, word := range []string{"evil", "192.0.2.1", `"url":`, "externalName", "hostNetwork", "hostPort", "hostPath", "command", "NET_ADMIN"} {
@@ -164,9 +160,9 @@ func TestCaptureBetweenTwoPodsStillWaitsForItsSecret(t *testing.T) {
 	for _, n := range snap.Namespaces {
 		n.Pods = nil
 	}
-	m := must(New("report", snap))(t).whole
-	if cause, state := m.findings[0].Cause, m.standIns[0].state; cause != diagnose.CertSecretMissing || state != unprovided {
-		t.Errorf("the cause is %s, and the stand-in's state %d; gaps: %q", cause, state, m.gaps)
+	sc := must(New("report", snap))(t).whole
+	if cause, state := sc.findings[0].Cause, sc.model.standIns[0].state; cause != diagnose.CertSecretMissing || state != noCertificate {
+		t.Errorf("the cause is %s, and the stand-in's state %d; gaps: %q", cause, state, sc.model.gaps)
 	}
 }
 
@@ -181,7 +177,7 @@ func TestOnlyThrowAwayClustersAreUsed(t *testing.T) {
 	}
 }
 
-func TestDoublesKeepTheirRelations(t *testing.T) {
+func TestReissuedCertificatesKeepTheirRelations(t *testing.T) {
 	const day = 24 * time.Hour
 	taken := time.Date(2020, time.March, 1, 0, 0, 0, 0, time.UTC)
 	issue := func(template *x509.Certificate, issuer *pki.Pair, left time.Duration) *pki.Pair {
@@ -199,21 +195,20 @@ func TestDoublesKeepTheirRelations(t *testing.T) {
 		"SHA1":              issue(weak, link, day),
 		"unknown authority": issue(pki.Server("a"), namesake, day),
 	}
-	m := &model{snap: &snapshot.Snapshot{Taken: taken, Hooks: []*snapshot.Hook{{CABundle: snapshot.Bundle{Certs: snapshot.Certificates{root.Cert, link.Cert}}}}}}
-	mint := newMint(m, time.Now())
+	certs := newReissuer(&snapshot.Snapshot{Taken: taken, Hooks: []*snapshot.Hook{{CABundle: snapshot.Bundle{Certs: snapshot.Certificates{root.Cert, link.Cert}}}}})
 	pool := func(pair *pki.Pair) *x509.CertPool {
 		pool := x509.NewCertPool()
-		pool.AppendCertsFromPEM(must(mint.certPEM(snapshot.Certificates{pair.Cert}))(t))
+		pool.AppendCertsFromPEM(must(certs.certPEM(snapshot.Certificates{pair.Cert}))(t))
 		return pool
 	}
 	for want, leaf := range leaves {
-		double := pki.Decode(must(mint.certPEM(snapshot.Certificates{leaf.Cert}))(t))[0]
-		_, err := double.Verify(x509.VerifyOptions{DNSName: "a", Roots: pool(root), Intermediates: pool(link)})
+		reissued := pki.Decode(must(certs.certPEM(snapshot.Certificates{leaf.Cert}))(t))[0]
+		_, err := reissued.Verify(x509.VerifyOptions{DNSName: "a", Roots: pool(root), Intermediates: pool(link)})
 		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-		if bytes.Equal(double.RawSubjectPublicKeyInfo, leaf.Cert.RawSubjectPublicKeyInfo) {
-			t.Error("a double has the captured key")
+		if bytes.Equal(reissued.RawSubjectPublicKeyInfo, leaf.Cert.RawSubjectPublicKeyInfo) {
+			t.Error("a reissued certificate has the captured key")
 		}
 	}
 }
@@ -235,7 +230,7 @@ func TestSameFailure(t *testing.T) {
 		{call + "EOF", call + "context deadline exceeded", false},
 		{call + "EOF", "", false},
 	} {
-		if got := (&subject{captured: parse(c.captured)}).sameFailure(parse(c.replayed)); got != c.same {
+		if got := (&request{facts: &backend.Facts{Backend: &backend.Backend{}}, captured: parse(c.captured)}).sameFailure(parse(c.replayed)); got != c.same {
 			t.Errorf("same is %t for\n%s\n%s", got, c.captured, c.replayed)
 		}
 	}
@@ -260,7 +255,7 @@ func survive(data []byte) {
 	report.Text{}.Result(diagnose.Run(snap, plan.Answers{}))
 	if r, err := New("damaged", snap); err == nil {
 		r.Scenario()
-		_, _ = render(r.whole)
+		_, _ = render(r.whole.model)
 	}
 }
 

@@ -5,21 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
-	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 	"github.com/tenterhook/tenterhook/internal/report"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -28,10 +28,12 @@ import (
 type Report struct {
 	// Same says that every comparison, and the causes, came out the same.
 	Same bool `json:"same"`
+	// Caveat says why the replay proves less, where the capture has no error to compare.
+	Caveat string `json:"caveat,omitempty"`
 	// Request is the command that shows the first failure.
 	Request string `json:"request"`
 	// Errors compares the API server's errors for each broken backend, then the
-	// complaints of its pods that the diagnosis rests on.
+	// events and log lines of its pods that the diagnosis rests on.
 	Errors []Comparison `json:"errors"`
 	// Causes compares the diagnoses.
 	Causes Comparison `json:"causes"`
@@ -75,7 +77,7 @@ func (r *Report) Text(t report.Text) string {
 	} else {
 		out.WriteString(t.Field("Cause", "captured: "+r.Causes.Captured, "replayed: "+r.Causes.Replayed))
 	}
-	return out.String() + t.Field("Gaps", r.Gaps...)
+	return out.String() + t.Field("Caveat", r.Caveat) + t.Field("Gaps", r.Gaps...)
 }
 
 // How long a replay has to come out as captured, once its pods are in place. A
@@ -92,40 +94,32 @@ const (
 // unrouted are the symptoms that any backend can have for its first [routingTime].
 var unrouted = []symptom.ID{symptom.NoEndpoints, symptom.ConnectionRefused, symptom.NoRoute, symptom.Timeout}
 
-var errNotYet = errors.New("not as captured")
-
 // settle tries until it succeeds or patience runs out. No try is cut short, so
 // that what the last one saw can be reported.
 func settle(ctx context.Context, patience time.Duration, try func() bool) {
-	brief, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	_ = kube.Await(brief, func(context.Context) error {
-		if try() {
-			return nil
-		}
-		return errNotYet
-	})
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(context.Context) (bool, error) { return try(), nil })
 }
 
-// compareCalls makes each subject's request until it fails as it did.
-func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []Comparison {
+// compareCalls makes each request until it fails as it did.
+func (r *run) compareCalls(ctx context.Context, patience time.Duration) []Comparison {
 	var all []Comparison
-	for _, s := range st.model.subjects {
+	for _, req := range r.model.requests {
 		var c Comparison
-		if s.captured.Symptom != "" {
-			c.Captured = s.hook.Probes.Call.Error
+		if req.captured.Symptom != "" {
+			c.Captured = req.hook.Probes.Call.Error
 		}
-		mustFail := s.finding.Severity == diagnose.Error && !backend.FailsOpen(s.hook)
+		mustFail := r.scope.findingOf(req.hook).Severity == diagnose.Error && !backend.FailsOpen(req.hook)
 		start := time.Now()
 		settle(ctx, patience, func() bool {
 			early := time.Since(start) < routingTime
 			var said symptom.Match
-			c.Replayed, said = s.try(ctx, st.Stage)
+			c.Replayed, said = req.try(ctx, r.Stage)
 			// A certificate for the host of a URL has gained the name of its Service.
 			said.Names = lists.Filter(said.Names, func(name string) bool {
-				return slices.Contains(s.captured.Names, name) || !slices.Contains(slices.Collect(maps.Values(st.model.formerHosts)), name)
+				return slices.Contains(req.captured.Names, name) ||
+					!slices.ContainsFunc(r.model.snap.Hooks, func(h *snapshot.Hook) bool { return h.URL != "" && h.Service.Host() == name })
 			})
-			c.Same = c.Captured == "" || s.sameFailure(said)
+			c.Same = c.Captured == "" || req.sameFailure(said)
 			c.seen = scenarios.Symptom{ID: said.Symptom, Text: loosely(c.Replayed)}
 			switch {
 			case c.Captured != "":
@@ -144,10 +138,10 @@ func (st *staging) compareCalls(ctx context.Context, patience time.Duration) []C
 }
 
 // try makes the request once, and reads the error as a probe would.
-func (s *subject) try(ctx context.Context, stage *scenarios.Stage) (text string, said symptom.Match) {
+func (req *request) try(ctx context.Context, stage *scenarios.Stage) (text string, said symptom.Match) {
 	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	err := s.request(stage).Try(attempt)
+	err := req.on(stage).Try(attempt)
 	switch {
 	case err == nil:
 		return "", said
@@ -155,17 +149,17 @@ func (s *subject) try(ctx context.Context, stage *scenarios.Stage) (text string,
 		return "no answer in " + attemptTimeout.String(), said
 	}
 	said, _ = symptom.Parse(err.Error())
-	if s.hook.API != nil && said.Symptom == "" && !strings.Contains(err.Error(), "could not find") {
+	if req.hook.API != nil && said.Symptom == "" && !strings.Contains(err.Error(), "could not find") {
 		said.Symptom = symptom.DiscoveryFailed
 	}
 	return err.Error(), said
 }
 
 // sameFailure compares what failed, and why.
-func (s *subject) sameFailure(replayed symptom.Match) bool {
-	captured := s.captured
+func (req *request) sameFailure(replayed symptom.Match) bool {
+	captured := req.captured
 	// The kubelet that answers here is another node's.
-	names := s.finding.Cause == diagnose.KubeletPortClash || slices.Equal(captured.Names, replayed.Names)
+	names := slices.Equal(captured.Names, replayed.Names) || req.facts.BehindKubelet() != nil
 	return names && captured.Symptom == replayed.Symptom && captured.Hook == replayed.Hook && captured.Kind == replayed.Kind &&
 		slices.Contains(captured.Clues, symptom.TooEarly) == slices.Contains(replayed.Clues, symptom.TooEarly)
 }
@@ -177,92 +171,81 @@ var varying = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9
 // loosely is the text of a symptom that matches an error whenever it recurs.
 func loosely(text string) string { return varying.ReplaceAllString(text, "...") }
 
-// complaint is a notice, and the workload that it is about.
-type complaint struct {
-	snapshot.Notice
-	workload objectName
-	in       scenarios.Source
-}
-
-func complaintsIn(snap *snapshot.Snapshot) []complaint {
-	var all []complaint
-	for _, n := range snap.Namespaces {
-		for _, w := range n.Workloads {
-			name := objectName{n.Name, w.Name}
-			if w.Blocked != nil {
-				all = append(all, complaint{*w.Blocked, name, scenarios.Event})
+// noticesOf lists what was said of a workload's pods, as a scenario would look for it.
+func noticesOf(n *snapshot.Namespace, w *snapshot.Workload) []notice {
+	var all []notice
+	if w.Blocked != nil {
+		all = append(all, notice{*w.Blocked, scenarios.Event})
+	}
+	for _, pod := range backend.PodsOf(n, w) {
+		for _, said := range pod.Notices {
+			in := scenarios.Log
+			if strings.HasPrefix(said.Text, "MountVolume") {
+				in = scenarios.Event
+			} else if !pod.Ready && slices.ContainsFunc(pod.Statuses, func(c snapshot.ContainerStatus) bool { return c.ExitCode != nil }) {
+				in = scenarios.CrashLog
 			}
-			for _, pod := range backend.PodsOf(n, w) {
-				for _, notice := range pod.Notices {
-					in := scenarios.Log
-					if strings.HasPrefix(notice.Text, "MountVolume") {
-						in = scenarios.Event
-					} else if !pod.Ready && slices.ContainsFunc(pod.Statuses, func(s snapshot.ContainerStatus) bool { return s.ExitCode != nil }) {
-						in = scenarios.CrashLog
-					}
-					all = append(all, complaint{notice, name, in})
-				}
-			}
+			all = append(all, notice{said, in})
 		}
 	}
 	return all
 }
 
-// telling returns the captured complaint that says most about a subject, if its
-// stand-in should make it too. Others may be long past.
-func (m *model) telling(s *subject) (complaint, bool) {
-	for _, c := range complaintsIn(m.snap) {
-		i := slices.IndexFunc(m.standIns, func(w *standIn) bool {
-			return c.workload == objectName{w.Namespace, w.Name} && slices.Contains(w.hooks, s.hook)
-		})
-		if i < 0 || c.Symptom == "" {
+type notice struct {
+	snapshot.Notice
+	in scenarios.Source
+}
+
+// expectedNotice returns the captured notice that says most about a request, and the
+// stand-in that should give it too, or nil. Others may be long past.
+func (sc *scope) expectedNotice(req *request) (*standIn, notice) {
+	evidence := strings.Join(sc.findingOf(req.hook).Evidence, "\n")
+	for _, w := range sc.model.standIns {
+		if !slices.ContainsFunc(w.hooks, among([]snapshot.HookRef{req.hook.HookRef})) {
 			continue
 		}
-		quoted := slices.ContainsFunc(s.finding.Evidence, func(line string) bool { return strings.Contains(line, c.Text) })
-		switch m.standIns[i].state {
-		case unprovided, refused, rootless:
-			if quoted && c.Symptom != symptom.PeerRejectedCert {
-				return c, true
-			}
-		case serving:
-			// It is all that shows of a hook that fails open.
-			untrusted := slices.ContainsFunc(diagnose.Causes(), func(cause diagnose.Cause) bool {
-				return cause.ID == s.finding.Cause && cause.Symptoms[symptom.PeerRejectedCert] > 0
-			})
-			if c.Symptom == symptom.PeerRejectedCert && backend.FailsOpen(s.hook) && untrusted && s.finding.Severity == diagnose.Error {
-				return c, true
+		for _, said := range noticesOf(w.facts.Namespace, w.Workload) {
+			switch {
+			case said.Symptom == symptom.PeerRejectedCert:
+				// It is all that shows of a hook that fails open.
+				if w.state == serving && backend.FailsOpen(req.hook) && req.facts.Chain != nil && !req.facts.Working {
+					return w, said
+				}
+			case said.Symptom != "" && w.state != serving && !w.state.forced() && strings.Contains(evidence, said.Text):
+				return w, said
 			}
 		}
 	}
-	return complaint{}, false
+	return nil, notice{}
 }
 
-// compareComplaints looks for each subject's telling complaint in the replay.
-func (st *staging) compareComplaints(ctx context.Context, patience time.Duration) []Comparison {
+// compareNotices looks for each request's expected notice in the replay.
+func (r *run) compareNotices(ctx context.Context, patience time.Duration) []Comparison {
 	var all []Comparison
-	for _, s := range st.model.subjects {
-		captured, ok := st.model.telling(s)
-		if !ok || slices.ContainsFunc(all, func(c Comparison) bool { return c.Captured == captured.Text }) {
+	for _, req := range r.model.requests {
+		w, captured := r.scope.expectedNotice(req)
+		if w == nil || slices.ContainsFunc(all, func(c Comparison) bool { return c.Captured == captured.Text }) {
 			continue
 		}
 		c := Comparison{Captured: captured.Text}
 		settle(ctx, patience, func() bool {
-			s.try(ctx, st.Stage)
-			snap, err := core.Inspect(ctx, st.Cluster.RESTConfig(), core.Options{Hooks: []string{s.hook.Object}})
+			req.try(ctx, r.Stage)
+			snap, err := core.Inspect(ctx, r.Cluster.RESTConfig(), core.Options{Hooks: []string{req.hook.Object}})
 			if err != nil {
 				c.Replayed = err.Error()
 				return false
 			}
-			for _, replayed := range complaintsIn(snap) {
-				if replayed.workload == captured.workload && !c.Same {
-					c.Replayed, c.Same = replayed.Text, replayed.Symptom == captured.Symptom && replayed.Secret == captured.Secret
-					c.seen = scenarios.Symptom{ID: replayed.Symptom, In: replayed.in, Text: loosely(replayed.Text)}
+			n := snap.Namespace(w.Namespace)
+			for _, replayed := range noticesOf(n, cmp.Or(lists.LookUp(n.Workloads, w.Key()), &snapshot.Workload{})) {
+				c.Replayed, c.seen = replayed.Text, scenarios.Symptom{ID: replayed.Symptom, In: replayed.in, Text: loosely(replayed.Text)}
+				if c.Same = replayed.Symptom == captured.Symptom && replayed.Secret == captured.Secret; c.Same {
+					break
 				}
 			}
 			return c.Same
 		})
 		// A scenario looks only in the namespaces that it made.
-		if !slices.Contains(st.Namespaces(), captured.workload.namespace) {
+		if !slices.Contains(r.Namespaces(), w.Namespace) {
 			c.seen = scenarios.Symptom{}
 		}
 		all = append(all, c)
@@ -270,26 +253,41 @@ func (st *staging) compareComplaints(ctx context.Context, patience time.Duration
 	return all
 }
 
-func (st *staging) gaps() []string {
-	gaps := append([]string{}, st.model.gaps...)
-	captured, err := version.ParseGeneric(st.model.snap.Version)
-	if running, _ := version.ParseGeneric(st.Cluster.Version()); err == nil && running != nil && captured.Minor() != running.Minor() {
+// caveat names the broken hooks for which nothing checks the replay but the rules that
+// judged the capture.
+func (sc *scope) caveat() string {
+	var hooks []*snapshot.Hook
+	for _, req := range sc.model.requests {
+		if w, _ := sc.expectedNotice(req); w == nil && req.captured.Symptom == "" && sc.model.suspected(req.hook) {
+			hooks = append(hooks, req.hook)
+		}
+	}
+	if len(hooks) == 0 {
+		return ""
+	}
+	return "no error of " + prose.HookNames(hooks) + " was captured, so this proves less: the diagnosis is the same, but the failure may not be"
+}
+
+func (r *run) gaps() []string {
+	gaps := append(append([]string{}, r.scope.gaps...), r.model.gaps...)
+	captured, err := version.ParseGeneric(r.model.snap.Version)
+	if running, _ := version.ParseGeneric(r.Cluster.Version()); err == nil && running != nil && captured.Minor() != running.Minor() {
 		gaps = append(gaps, fmt.Sprintf("the capture is of another release of Kubernetes: add --kubernetes %d.%d", captured.Major(), captured.Minor()))
 	}
 	return gaps
 }
 
-func (st *staging) report(ctx context.Context) (*Report, error) {
-	r := &Report{Request: st.Request(), Gaps: st.gaps(), Errors: st.compareCalls(ctx, reportPatience)}
-	r.Errors = append(r.Errors, st.compareComplaints(ctx, reportPatience)...)
-	result, err := core.Diagnose(ctx, st.Cluster.RESTConfig(), core.Options{Hooks: st.Hooks()})
+func (r *run) report(ctx context.Context) (*Report, error) {
+	out := &Report{Caveat: r.scope.caveat(), Request: r.Request(), Gaps: r.gaps(), Errors: r.compareCalls(ctx, reportPatience)}
+	out.Errors = append(out.Errors, r.compareNotices(ctx, reportPatience)...)
+	result, err := core.Diagnose(ctx, r.Cluster.RESTConfig(), core.Options{Hooks: r.Hooks()})
 	if err != nil {
 		return nil, fmt.Errorf("diagnose the replay: %w", err)
 	}
-	r.Causes = Comparison{Captured: causesOf(st.model.findings), Replayed: causesOf(result.Findings)}
-	r.Causes.Same = r.Causes.Captured == r.Causes.Replayed
-	r.Same = r.Causes.Same && !slices.ContainsFunc(r.Errors, func(c Comparison) bool { return !c.Same })
-	return r, nil
+	out.Causes = Comparison{Captured: causesOf(r.scope.findings), Replayed: causesOf(result.Findings)}
+	out.Causes.Same = out.Causes.Captured == out.Causes.Replayed
+	out.Same = out.Causes.Same && !slices.ContainsFunc(out.Errors, func(c Comparison) bool { return !c.Same })
+	return out, nil
 }
 
 func causesOf(findings []diagnose.Finding) string {
@@ -303,28 +301,28 @@ func causesOf(findings []diagnose.Finding) string {
 
 // breakAsCaptured is a scenario's Break. It fails unless the captured errors show
 // again, and makes them the scenario's symptoms, in this cluster's wording.
-func (st *staging) breakAsCaptured(ctx context.Context, _ *scenarios.Stage) error {
-	if err := st.disturb(ctx); err != nil {
+func (r *run) breakAsCaptured(ctx context.Context, _ *scenarios.Stage) error {
+	if err := r.injectFaults(ctx); err != nil {
 		return err
 	}
-	calls := st.compareCalls(ctx, scenarioPatience)
-	complaints := st.compareComplaints(ctx, scenarioPatience)
-	for _, c := range slices.Concat(calls, complaints) {
+	calls := r.compareCalls(ctx, scenarioPatience)
+	notices := r.compareNotices(ctx, scenarioPatience)
+	for _, c := range slices.Concat(calls, notices) {
 		if !c.Same {
 			lines := []string{"the replay differs from the capture", "captured: " + c.Captured, "replayed: " + cmp.Or(c.Replayed, "no error")}
-			for _, gap := range st.gaps() {
+			for _, gap := range r.gaps() {
 				lines = append(lines, "gap: "+gap)
 			}
 			return errors.Join(errors.New(strings.Join(lines, "\n")), context.Cause(ctx))
 		}
 	}
-	// A pod's complaint comes first, because it is nearer to the cause.
+	// A pod's notice comes first, because it is nearer to the cause.
 	var symptoms []scenarios.Symptom
-	for _, c := range slices.Concat(complaints, calls) {
+	for _, c := range slices.Concat(notices, calls) {
 		if c.seen.Text != "" {
 			symptoms = append(symptoms, c.seen)
 		}
 	}
-	st.Scenario.Symptoms = append(symptoms, st.Scenario.Symptoms...)
+	r.Scenario.Symptoms = append(symptoms, r.Scenario.Symptoms...)
 	return nil
 }

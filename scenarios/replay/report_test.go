@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,8 +29,21 @@ func TestCaptureWithNoErrorDoesNotAdoptThatOfANewRoute(t *testing.T) {
 		return true, nil, errors.New(`failed calling webhook "a.example.com": failed to call webhook: Post "https://a.b.svc:443/": ` + answer)
 	})
 
-	st := newStaging(must(New("report", snap))(t).whole, &scenarios.Stage{Client: &kube.Client{Dynamic: server}})
-	if got := st.compareCalls(t.Context(), time.Minute)[0]; got.seen.ID != symptom.WrongName {
+	run := must(must(New("report", snap))(t).whole.on(&scenarios.Stage{Client: &kube.Client{Dynamic: server}}))(t)
+	if got := run.compareCalls(t.Context(), time.Minute)[0]; got.seen.ID != symptom.WrongName {
 		t.Errorf("the replay is to expect %q", got.Replayed)
+	}
+}
+
+func TestCaptureWithNoErrorProvesLess(t *testing.T) {
+	snap, _ := swapped(t)
+	if caveat := must(New("report", snap))(t).Scenario().Caveat; caveat != "" {
+		t.Errorf("with an error to compare, the caveat is %q", caveat)
+	}
+	for _, hook := range snap.Hooks {
+		hook.Probes.Call = nil
+	}
+	if caveat := must(New("report", snap))(t).Scenario().Caveat; !strings.Contains(caveat, "proves less") {
+		t.Errorf("with none, the caveat is %q", caveat)
 	}
 }

@@ -1,191 +1,155 @@
 package replay
 
 import (
-	"cmp"
 	"crypto/x509"
-	"maps"
-	"regexp"
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenterhook/tenterhook/core/pki"
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
-// secret is a Secret to write. Its values are nil if it is to be absent.
-type secret struct {
-	snapshot.Meta
-	tls, immutable bool
-	values         map[string]value
+// chooseSecret gives a program the Secret that its certificate came from.
+func (m *model) chooseSecret(s *standIn, p *program, served snapshot.Certificates) {
+	secret := s.facts.SecretServing(served)
+	// Only the main program reads a Secret through the API, or has loaded an earlier certificate.
+	if secret != nil && (p == s.programs[0] || secret.Mount != nil && secret.Holds(served)) {
+		p.secret = secret
+	}
+	switch {
+	case p.secret == nil && len(served) > 0:
+		p.secret = m.addSecret(s)
+		fill(p.secret, served)
+	case p.secret != nil && secret.Split:
+		fill(secret, secret.Chain)
+		if len(secret.Mount.Keys) > 0 {
+			secret.Mount.Keys = append(secret.Mount.Keys, secret.KeyKey)
+		}
+		m.gap("%s keeps its private key apart from Secret %s, where its stand-in has it", s, secret.Name)
+	}
 }
 
-// value is one key of a Secret. The zero value is text that is not PEM.
-type value struct {
-	empty bool
-	certs snapshot.Certificates
-	// private says that it holds a private key: that of keyOf, or of no known
-	// certificate.
-	private bool
-	keyOf   *x509.Certificate
+// addSecret makes up an empty Secret for a program that makes its own certificate, or
+// whose Secret could not be read.
+func (m *model) addSecret(s *standIn) *backend.ServingSecret {
+	n := s.facts.Namespace
+	mount := snapshot.Mount{Secret: s.Name + "-stand-in", Volume: fmt.Sprintf("stand-in-%d", len(n.Secrets))}
+	for n.Secret(mount.Secret) != nil {
+		mount.Secret += "-2"
+	}
+	if unread := lists.Filter(s.Template.Mounts, func(m snapshot.Mount) bool { return m.Purpose >= snapshot.ForTLS && n.Secret(m.Secret) == nil }); len(unread) > 0 {
+		mount = unread[0]
+	} else if slices.ContainsFunc(s.hooks, m.suspected) {
+		m.gap("no Secret in the bundle has the certificate of %s, so its stand-in gets a new one, %s", s, mount.Secret)
+	}
+	return s.facts.OpenSecret(lists.Insert(&n.Secrets, &snapshot.Secret{Meta: snapshot.Meta{Namespace: n.Name, Name: mount.Secret}}), &mount)
 }
 
-func (m *model) modelSecrets() {
-	certs := backend.AllCertificates(m.snap)
-	for _, n := range m.snap.Namespaces {
-		for _, captured := range n.Secrets {
-			// Other types ask controllers to put something there, such as a token.
-			s := &secret{Meta: captured.Meta, tls: captured.Type == corev1.SecretTypeTLS, immutable: captured.Immutable}
-			if !captured.Absent {
-				s.values = map[string]value{}
-				for _, entry := range captured.Entries {
-					v := value{empty: entry.Empty, certs: entry.Certs, private: entry.PublicKey != ""}
-					if i := slices.IndexFunc(certs, func(c *x509.Certificate) bool { return backend.Unlocks(entry, c) }); i >= 0 {
-						v.keyOf = certs[i]
-					}
-					s.values[entry.Key] = v
-				}
-			}
-			m.secrets[objectName{n.Name, s.Name}] = s
+// holding returns a Secret as it must have been when a pod loaded a chain. For no
+// chain, that is absent.
+func holding(secret *backend.ServingSecret, chain snapshot.Certificates) *snapshot.Secret {
+	then := &snapshot.Secret{Meta: secret.Meta, Type: secret.Type, Absent: chain == nil}
+	if then.Absent {
+		return then
+	}
+	cert, key := snapshot.Entry{Key: secret.CertKey, Certs: chain}, snapshot.Entry{Key: secret.KeyKey, PublicKey: backend.DigestKey(chain[0].PublicKey)}
+	if cert.Key == key.Key {
+		cert.PublicKey = key.PublicKey
+	}
+	entries := append([]snapshot.Entry{cert, key}, secret.Entries...)
+	if secret.Mount != nil {
+		entries = append(entries, lists.Map(secret.Mount.Keys, func(key string) snapshot.Entry { return snapshot.Entry{Key: key} })...)
+	}
+	for _, entry := range entries {
+		if then.Entry(entry.Key) == nil {
+			then.Entries = append(then.Entries, entry)
 		}
 	}
+	return then
 }
 
-// secretsOf lists a namespace's Secrets by name.
-func (m *model) secretsOf(namespace string) []*secret {
-	secrets := lists.Filter(slices.Collect(maps.Values(m.secrets)), func(s *secret) bool { return s.Namespace == namespace })
-	slices.SortFunc(secrets, func(a, b *secret) int { return cmp.Compare(a.Name, b.Name) })
-	return secrets
+// fill makes a Secret hold a chain for good.
+func fill(secret *backend.ServingSecret, chain snapshot.Certificates) {
+	secret.Entries, secret.Absent, secret.Chain = holding(secret, chain).Entries, false, chain
 }
 
-// addSecret makes up an empty Secret, of this name if that is free.
-func (m *model) addSecret(namespace, name string) *secret {
-	for m.secrets[objectName{namespace, name}] != nil {
-		name += "-2"
+// issue fills a Secret with a certificate that was never seen. It is sound,
+// and its CA joins the caBundles, except as the API server's error says.
+func (m *model) issue(s *standIn, secret *backend.ServingSecret, said symptom.Match) error {
+	hosts := []string{s.Name}
+	for _, service := range s.services {
+		hosts = append(hosts, pki.ServiceNames(service.Namespace, service.Name)...)
 	}
-	s := &secret{Meta: snapshot.Meta{Namespace: namespace, Name: name}, values: map[string]value{}}
-	m.secrets[objectName{namespace, name}] = s
-	return s
-}
+	const day = 24 * time.Hour
+	authority, template := pki.Authority("stand-in CA"), pki.Server(hosts...)
+	authority.NotBefore, authority.NotAfter = m.snap.Taken.Add(-pki.Lifetime), m.snap.Taken.Add(pki.Lifetime)
+	from, to := -day, pki.Lifetime
+	switch {
+	case said.Symptom == symptom.WrongName:
+		template = pki.Server(said.Names...)
+	case said.Symptom == symptom.CommonNameOnly:
+		template = pki.Server(backend.HostOf(s.hooks[0]))
+		template.DNSNames = nil
+	case said.Symptom == symptom.UnusableCert:
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	case slices.Contains(said.Clues, symptom.TooEarly):
+		from = day
+	case said.Symptom == symptom.OutsideValidity:
+		from, to = -2*day, -day
+	}
+	template.NotBefore, template.NotAfter = m.snap.Taken.Add(from), m.snap.Taken.Add(to)
 
-// find returns the first key that matches, or "".
-func (s *secret) find(match func(key string, v value) bool) string {
-	for _, key := range slices.Sorted(maps.Keys(s.values)) {
-		if match(key, s.values[key]) {
-			return key
+	ca, err := pki.Issue(authority, nil)
+	if err != nil {
+		return err
+	}
+	leaf, err := pki.Issue(template, ca)
+	if err != nil {
+		return fmt.Errorf("make up a certificate for %s: %w", s, err)
+	}
+	fill(secret, snapshot.Certificates{leaf.Cert})
+	if slices.ContainsFunc(s.hooks, m.suspected) {
+		m.gap("the bundle has no certificate of the program that %s should run, so one is made up", s)
+	}
+	if said.Symptom != symptom.UnknownAuthority && said.Symptom != symptom.UnparsableBundle {
+		for _, hook := range s.hooks {
+			hook.CABundle = snapshot.Bundle{Certs: append(slices.Clip(hook.CABundle.Certs), ca.Cert)}
 		}
 	}
-	return ""
+	return nil
 }
 
-// holds reports whether one of the values starts with a certificate that matches.
-func (s *secret) holds(match func(*x509.Certificate) bool) bool {
-	return s.find(func(_ string, v value) bool { return len(v.certs) > 0 && match(v.certs[0]) }) != ""
-}
-
-// source is where a stand-in finds its certificate.
-type source struct {
-	*secret
-	// mount is nil for a Secret that is read through the API.
-	mount           *snapshot.Mount
-	certKey, keyKey string
-}
-
-var (
-	caName   = regexp.MustCompile(`(?i)(^|[^a-z])ca([^a-z]|cert|key|$)`)
-	certName = regexp.MustCompile(`(?i)cert|crt`)
-	keyName  = regexp.MustCompile(`(?i)key`)
-)
-
-// sourceIn works out which keys of a Secret the program read. The served
-// certificate may be nil.
-func sourceIn(s *secret, mount *snapshot.Mount, served *x509.Certificate) *source {
-	src := &source{secret: s, mount: mount}
-	if mount != nil {
-		src.certKey, src.keyKey = mount.CertKey, mount.KeyKey
+func secretObject(secret *snapshot.Secret, certs *reissuer) (*corev1.Secret, error) {
+	object := &corev1.Secret{ObjectMeta: metaOf(secret.Meta), Data: map[string][]byte{}, Type: corev1.SecretTypeOpaque}
+	// Other types ask controllers to put something there, such as a token.
+	if secret.Type == corev1.SecretTypeTLS {
+		object.Type = secret.Type
 	}
-	src.certKey = cmp.Or(src.certKey,
-		s.find(func(key string, v value) bool {
-			return len(v.certs) > 0 && v.certs[0].Equal(served) && !caName.MatchString(key)
-		}),
-		s.find(func(key string, _ value) bool { return key == corev1.TLSCertKey }),
-		s.find(func(_ string, v value) bool { return len(v.certs) > 0 && !v.certs[0].IsCA }),
-		s.find(func(key string, _ value) bool {
-			return certName.MatchString(key) && !keyName.MatchString(key) && !caName.MatchString(key)
-		}),
-		corev1.TLSCertKey)
-	src.keyKey = cmp.Or(src.keyKey,
-		s.find(func(_ string, v value) bool { return src.unlockedBy(v) }),
-		s.find(func(key string, _ value) bool { return keyName.MatchString(key) && !caName.MatchString(key) }),
-		corev1.TLSPrivateKeyKey)
-	return src
-}
-
-func (s *source) unlockedBy(key value) bool {
-	certs := s.values[s.certKey].certs
-	return len(certs) > 0 && key.keyOf != nil && string(key.keyOf.RawSubjectPublicKeyInfo) == string(certs[0].RawSubjectPublicKeyInfo)
-}
-
-// chain is what a pod that starts now would serve, or nil if it could not start.
-func (s *source) chain() snapshot.Certificates {
-	if !s.unlockedBy(s.values[s.keyKey]) {
-		return nil
+	if secret.Immutable {
+		object.Immutable = new(true)
 	}
-	return s.values[s.certKey].certs
-}
-
-// serving returns the Secret as it must have been when a pod loaded a chain. For
-// no chain, that is absent.
-func (s *source) serving(chain snapshot.Certificates) *secret {
-	then := *s.secret
-	then.immutable, then.values = false, nil
-	if chain == nil {
-		return &then
-	}
-	then.values = map[string]value{}
-	if s.mount != nil {
-		for _, key := range s.mount.Keys {
-			then.values[key] = value{}
-		}
-	}
-	maps.Copy(then.values, s.values)
-	then.values[s.certKey] = value{certs: chain}
-	key := value{private: true, keyOf: chain[0]}
-	if s.keyKey == s.certKey {
-		key.certs = chain
-	}
-	then.values[s.keyKey] = key
-	return &then
-}
-
-// fill makes the Secret hold a chain for good.
-func (s *source) fill(chain snapshot.Certificates) { s.values = s.serving(chain).values }
-
-func (s *secret) object(mint *mint) (*corev1.Secret, error) {
-	object := &corev1.Secret{ObjectMeta: metaOf(s.Meta), Data: map[string][]byte{}, Type: corev1.SecretTypeOpaque}
-	if s.tls {
-		object.Type = corev1.SecretTypeTLS
-	}
-	if s.immutable {
-		object.Immutable = &s.immutable
-	}
-	for key, v := range s.values {
-		data, err := mint.certPEM(v.certs)
+	for _, entry := range secret.Entries {
+		data, err := certs.certPEM(entry.Certs)
 		if err != nil {
 			return nil, err
 		}
-		if v.private {
-			private, err := mint.keyPEM(v.keyOf)
+		if entry.PublicKey != "" {
+			private, err := certs.keyPEM(entry.PublicKey)
 			if err != nil {
 				return nil, err
 			}
 			data = append(data, private...)
 		}
-		if len(data) == 0 && !v.empty {
+		if len(data) == 0 && !entry.Empty {
 			data = []byte("not captured")
 		}
-		object.Data[key] = append([]byte{}, data...)
+		object.Data[entry.Key] = append([]byte{}, data...)
 	}
 	return object, nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/fixtures/server"
@@ -15,12 +14,12 @@ import (
 	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
-const kubeletPort = 10250
-
 // standIn is a workload, and how fixture servers are to play it.
 type standIn struct {
 	*snapshot.Workload
-	namespace *snapshot.Namespace
+	// facts take it for all that is behind the first of the services that select it.
+	facts    *backend.Facts
+	services []*snapshot.Service
 	// pods has the ready ones first, and of those the ones that answered.
 	pods []*snapshot.Pod
 	// hooks are those whose Service selects it, and targets the ports they reach.
@@ -36,12 +35,12 @@ type standIn struct {
 
 	state    state
 	replicas int32
-	// waves are the pods that loaded something else than their Secret now holds.
-	waves []wave
+	// stale are the pods that loaded something else than their Secret now holds.
+	stale []podGroup
 
 	image string
 	// ownSecret is what the right image would read, where it runs the wrong one.
-	ownSecret *secret
+	ownSecret *snapshot.Secret
 	// upgraded says that an earlier revision ran the right image.
 	upgraded bool
 }
@@ -49,14 +48,14 @@ type standIn struct {
 // program is one fixture server.
 type program struct {
 	port int32
-	// source is nil for a program that needs no certificate.
-	source *source
-	// flags make it behave as the original did, and quirks misbehave so.
-	flags, quirks []string
+	// secret is nil for a program that needs no certificate.
+	secret *backend.ServingSecret
+	// flags make it behave as the original did, and faultFlags misbehave so.
+	flags, faultFlags []string
 }
 
-// wave is the pods that serve one chain, or that found no Secret.
-type wave struct {
+// podGroup is the pods that serve one chain, or that found no Secret.
+type podGroup struct {
 	chain    snapshot.Certificates
 	replicas int32
 }
@@ -66,18 +65,20 @@ type state int
 
 const (
 	serving state = iota
-	// unprovided pods are held up by their Secret, as the originals were.
-	unprovided
+	// noCertificate pods are held up by their Secret, as the originals were.
+	noCertificate
 	// refused pods are not admitted by a hook.
 	refused
-	// rootless pods lack kube-root-ca.crt, which a hook does not admit.
-	rootless
-	// The pods of the remaining states are made to fail for no reason of their own.
+	// noRootCA pods lack kube-root-ca.crt, which a hook does not admit.
+	noRootCA
 	unschedulable
 	unpullable
 	crashing
 	unready
 )
+
+// forced reports whether the pods are made to fail for no reason of their own.
+func (s state) forced() bool { return s >= unschedulable }
 
 func (s *standIn) spec() *snapshot.PodSpec {
 	if len(s.pods) > 0 {
@@ -96,38 +97,59 @@ func (s *standIn) answer(port int32) *snapshot.Handshake {
 	return nil
 }
 
-func (s *standIn) targeted(port int32) bool { return len(s.hooksOn(port)) > 0 }
+// kubeletHas reports whether what was seen on a port is the kubelet's doing, as it will be again.
+func (s *standIn) kubeletHas(port int32) bool { return s.onKubeletPort && port == backend.KubeletPort }
 
+// hooksOn lists the hooks whose calls the stand-in gets on a port.
 func (s *standIn) hooksOn(port int32) []*snapshot.Hook {
-	return lists.Filter(s.hooks, func(h *snapshot.Hook) bool { return s.targets[h] == port })
+	return lists.Filter(s.hooks, func(h *snapshot.Hook) bool { return s.targets[h] == port && !s.kubeletHas(port) })
 }
 
-func (m *model) modelStandIns() error {
-	pods := int32(0)
+func (m *model) addStandIns() error {
 	for _, n := range m.namespaces() {
 		for _, w := range n.Workloads {
-			s := m.newStandIn(n, w)
-			m.choosePorts(s)
-			if err := m.chooseBehaviour(s); err != nil {
-				return err
-			}
-			m.chooseState(s)
-			if pods += max(s.replicas, 1); pods > maxPods {
+			if len(m.standIns) == maxPods {
 				return tooLarge(maxPods, "pods")
+			}
+			s := m.newStandIn(n, w)
+			s.choosePorts()
+			if err := m.chooseCertificates(s); err != nil {
+				return err
 			}
 			m.standIns = append(m.standIns, s)
 		}
 	}
-	for _, s := range m.standIns {
-		if err := m.modelSwap(s); err != nil {
+	for _, f := range m.backends {
+		if err := m.swapImage(f); err != nil {
 			return err
+		}
+	}
+	pods := int32(0)
+	for _, s := range m.standIns {
+		for _, p := range s.programs {
+			m.chooseAnswers(p, s.hooksOn(p.port))
+			p.flags = append(p.flags, m.pathFlags(s, s.hooksOn(p.port))...)
+		}
+		m.chooseState(s)
+		if pods += max(s.replicas, 1); pods > maxPods {
+			return tooLarge(maxPods, "pods")
 		}
 	}
 	return nil
 }
 
 func (m *model) newStandIn(n *snapshot.Namespace, w *snapshot.Workload) *standIn {
-	s := &standIn{Workload: w, namespace: n, pods: backend.PodsOf(n, w), hooks: m.hooksAt(n, w.PodLabels), targets: map[*snapshot.Hook]int32{}, image: server.Image}
+	s := &standIn{Workload: w, pods: backend.PodsOf(n, w), hooks: hooksAt(m.snap, n, w.PodLabels), targets: map[*snapshot.Hook]int32{}, image: server.Image}
+	s.services = lists.Filter(n.Services, func(service *snapshot.Service) bool { return backend.Selects(service, w.PodLabels) })
+	switch {
+	case len(s.hooks) > 0:
+		s.facts = backend.OfWorkload(m.snap, w, *s.hooks[0].Service)
+		s.facts.Host = backend.HostOf(s.hooks[0])
+	case len(s.services) > 0:
+		s.facts = backend.OfWorkload(m.snap, w, backend.RefTo(s.services[0], 0))
+	default:
+		s.facts = backend.OfWorkload(m.snap, w, snapshot.ServiceRef{Namespace: n.Name, Name: w.Name})
+	}
 	rank := func(p *snapshot.Pod) int {
 		switch {
 		case !p.Ready:
@@ -143,15 +165,19 @@ func (m *model) newStandIn(n *snapshot.Namespace, w *snapshot.Workload) *standIn
 		if i := backend.PortIndex(service, hook.Service.Port); i >= 0 {
 			s.targets[hook] = podspec.Target(s.spec(), service.Ports[i].TargetPort)
 		}
+		if f := m.factsOf(hook); f != nil && f.BehindKubelet() != nil && f.BehindKubelet().Workload == w.Key() {
+			s.onKubeletPort = true
+		}
 	}
 	return s
 }
 
-// forItself reports whether a certificate is for a Service that selects the stand-in.
-func (m *model) forItself(s *standIn, cert *x509.Certificate) bool {
-	return slices.ContainsFunc(s.namespace.Services, func(service *snapshot.Service) bool {
-		return backend.Selects(service, s.PodLabels) && m.validFor(cert, backend.RefTo(service, 0).Host())
-	})
+// isOwn reports whether a certificate is for a name that leads to the stand-in.
+func (s *standIn) isOwn(cert *x509.Certificate) bool {
+	return s.facts.ForHost(cert) ||
+		slices.ContainsFunc(s.services, func(service *snapshot.Service) bool {
+			return cert.VerifyHostname(backend.RefTo(service, 0).Host()) == nil
+		})
 }
 
 func forLocalhost(chain snapshot.Certificates) bool {
@@ -160,18 +186,14 @@ func forLocalhost(chain snapshot.Certificates) bool {
 }
 
 // choosePorts tells the webhook's port from the others by what each served.
-func (m *model) choosePorts(s *standIn) {
-	s.onKubeletPort = len(s.pods) > 0 && s.pods[0].NodeAddress && m.findingOf(s.hooksOn(kubeletPort)...).Cause == diagnose.KubeletPortClash
-
+func (s *standIn) choosePorts() {
 	var ports []int32
 	for _, hook := range s.hooks {
 		ports = append(ports, s.targets[hook])
 	}
-	for _, service := range s.namespace.Services {
+	for _, service := range s.services {
 		for _, port := range service.Ports {
-			if backend.Selects(service, s.PodLabels) {
-				ports = append(ports, podspec.Target(s.spec(), port.TargetPort))
-			}
+			ports = append(ports, podspec.Target(s.spec(), port.TargetPort))
 		}
 	}
 	for _, pod := range s.pods {
@@ -183,13 +205,13 @@ func (m *model) choosePorts(s *standIn) {
 	likeness := func(port int32) int {
 		answer := s.answer(port)
 		switch {
-		case answer == nil || len(answer.Chain) == 0 || s.onKubeletPort && port == kubeletPort:
+		case answer == nil || len(answer.Chain) == 0 || s.kubeletHas(port):
 			return 0
-		case m.forItself(s, answer.Chain[0]):
+		case s.isOwn(answer.Chain[0]):
 			return 3
 		case !forLocalhost(answer.Chain):
 			return 2
-		case s.targeted(port):
+		case len(s.hooksOn(port)) > 0:
 			return 1
 		}
 		return 0
@@ -200,12 +222,12 @@ func (m *model) choosePorts(s *standIn) {
 	for _, port := range ports {
 		answer := s.answer(port)
 		switch {
-		case answer == nil, s.onKubeletPort && port == kubeletPort, slices.ContainsFunc(s.programs, func(p *program) bool { return p.port == port }):
+		case answer == nil, s.kubeletHas(port), slices.ContainsFunc(s.programs, func(p *program) bool { return p.port == port }):
 		case answer.Outcome == snapshot.Plaintext:
 			s.healthPort = cmp.Or(s.healthPort, port)
 		case forLocalhost(answer.Chain):
 			s.metricsPort = cmp.Or(s.metricsPort, port)
-		case len(answer.Chain) > 0 && (s.targeted(port) || likeness(port) == 3) && len(s.programs) < maxPrograms:
+		case len(answer.Chain) > 0 && (len(s.hooksOn(port)) > 0 || likeness(port) == 3) && len(s.programs) < maxPrograms:
 			s.programs = append(s.programs, &program{port: port})
 		}
 	}
@@ -242,29 +264,24 @@ func (m *model) chooseState(s *standIn) {
 		limit = 1
 	}
 	if s.replicas = min(cmp.Or(int32(len(ready)), s.Replicas), limit); len(ready) > 0 {
-		m.chooseWaves(s, ready, limit)
+		s.groupStalePods(ready, limit)
 		return
 	}
 
-	hasNotice := func(id symptom.ID) bool {
-		return slices.ContainsFunc(s.pods, func(p *snapshot.Pod) bool {
-			return slices.ContainsFunc(p.Notices, func(n snapshot.Notice) bool { return n.Symptom == id })
-		})
-	}
 	hasStatus := func(match func(snapshot.ContainerStatus) bool) bool {
 		return len(s.pods) > 0 && slices.ContainsFunc(s.pods[0].Statuses, match)
 	}
-	cause := m.findingOf(s.hooks...).Cause
-	deadlocked := cause == diagnose.SelfDeadlock
+	waiting, _ := s.facts.Notice(symptom.RootCAMissing)
+	noChain := main.secret != nil && main.secret.Chain == nil
 	switch {
 	case s.replicas == 0:
-	case deadlocked && hasNotice(symptom.RootCAMissing):
-		s.state = rootless
-	case deadlocked, s.Blocked != nil && s.Blocked.Hook != "" && s.Blocked.Symptom != symptom.Denied:
+	case waiting != nil && !backend.Running(waiting) && s.facts.MayBlock(backend.RootCAWrite, s.Workload):
+		s.state = noRootCA
+	case s.facts.Refuser(s.Workload) != nil:
 		s.state = refused
-	case len(s.pods) == 0 && (cause == diagnose.CertSecretMissing || cause == diagnose.CertSecretInvalid):
+	case len(s.pods) == 0 && noChain:
 		// The capture may have fallen between one pod and the next.
-		s.state = unprovided
+		s.state = noCertificate
 	case len(s.pods) == 0:
 		s.state = unschedulable
 		m.gap("what keeps %s from having a pod is not in the bundle, so its stand-in fits no node", s)
@@ -272,8 +289,8 @@ func (m *model) chooseState(s *standIn) {
 		s.state = unschedulable
 	case hasStatus(func(c snapshot.ContainerStatus) bool { return strings.Contains(c.Reason, "Image") }):
 		s.state = unpullable
-	case main.source != nil && main.source.chain() == nil:
-		s.state = unprovided
+	case noChain:
+		s.state = noCertificate
 	case hasStatus(func(c snapshot.ContainerStatus) bool { return c.ExitCode != nil }):
 		s.state = crashing
 		m.gap("why %s exits is not in the bundle, so its stand-in exits on a bad flag", s)
@@ -283,10 +300,10 @@ func (m *model) chooseState(s *standIn) {
 	}
 }
 
-// chooseWaves groups the pods that no longer serve what their Secret holds.
-func (m *model) chooseWaves(s *standIn, ready []*snapshot.Pod, limit int32) {
+// groupStalePods groups the pods that no longer serve what their Secret holds.
+func (s *standIn) groupStalePods(ready []*snapshot.Pod, limit int32) {
 	main := s.programs[0]
-	if main.source == nil || s.onKubeletPort && main.port == kubeletPort {
+	if main.secret == nil || s.kubeletHas(main.port) {
 		return
 	}
 	same := func(a, b snapshot.Certificates) bool { return slices.EqualFunc(a, b, (*x509.Certificate).Equal) }
@@ -294,27 +311,27 @@ func (m *model) chooseWaves(s *standIn, ready []*snapshot.Pod, limit int32) {
 	for _, pod := range ready {
 		answer := backend.HandshakeAt(pod, main.port, "")
 		fellBack := answer != nil && answer.Outcome == snapshot.Plaintext && slices.Contains(main.flags, httpWithoutCert)
-		if answer == nil || len(answer.Chain) == 0 && !fellBack || same(answer.Chain, main.source.chain()) {
+		if answer == nil || len(answer.Chain) == 0 && !fellBack || same(answer.Chain, main.secret.Chain) {
 			current++
-		} else if i := slices.IndexFunc(s.waves, func(w wave) bool { return same(w.chain, answer.Chain) }); i >= 0 {
-			s.waves[i].replicas++
+		} else if i := slices.IndexFunc(s.stale, func(g podGroup) bool { return same(g.chain, answer.Chain) }); i >= 0 {
+			s.stale[i].replicas++
 		} else {
-			s.waves = append(s.waves, wave{answer.Chain, 1})
+			s.stale = append(s.stale, podGroup{answer.Chain, 1})
 		}
 	}
-	if len(s.waves) == 0 {
+	if len(s.stale) == 0 {
 		return
 	}
 	// Too many pods are thinned out so that each certificate is still served.
-	s.waves = s.waves[:min(len(s.waves), int(limit))]
+	s.stale = s.stale[:min(len(s.stale), int(limit))]
 	s.replicas = 0
-	for i := range s.waves {
+	for i := range s.stale {
 		if int32(len(ready)) > limit {
-			s.waves[i].replicas = 1
+			s.stale[i].replicas = 1
 		}
-		s.replicas += s.waves[i].replicas
+		s.replicas += s.stale[i].replicas
 	}
-	if main.source.chain() != nil {
+	if main.secret.Chain != nil {
 		s.replicas = min(s.replicas+current, limit)
 	}
 }

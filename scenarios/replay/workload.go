@@ -15,6 +15,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
 	"github.com/tenterhook/tenterhook/fixtures/server"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -26,16 +27,6 @@ const (
 	absentImage = "tenterhook.local/absent:dev"
 	mountRoot   = "/etc/stand-in/"
 )
-
-// revision is one form of a stand-in's workload.
-type revision struct {
-	replicas int32
-	image    string
-	// mended leaves out every fault that only a person could repair.
-	mended bool
-}
-
-func (s *standIn) captured() revision { return revision{replicas: s.replicas, image: s.image} }
 
 // metaOf keeps a name and its labels. Annotations make other programs act, so
 // each kind of object adds the few that it needs.
@@ -49,31 +40,31 @@ func metaOf(meta snapshot.Meta, annotations ...string) metav1.ObjectMeta {
 	return kept
 }
 
-func (s *standIn) object(cluster scenarios.Cluster, r revision) kube.Object {
+func (s *standIn) object(cluster scenarios.Cluster, replicas int32) kube.Object {
 	selector := s.Selector.DeepCopy()
 	if selector == nil {
 		selector = &metav1.LabelSelector{MatchLabels: maps.Clone(s.PodLabels)}
 	}
-	template := s.template(cluster, r)
+	template := s.template(cluster)
 	switch s.Kind {
 	case "StatefulSet":
-		return &appsv1.StatefulSet{ObjectMeta: metaOf(s.Meta), Spec: appsv1.StatefulSetSpec{Replicas: &r.replicas, Selector: selector, Template: template}}
+		return &appsv1.StatefulSet{ObjectMeta: metaOf(s.Meta), Spec: appsv1.StatefulSetSpec{Replicas: &replicas, Selector: selector, Template: template}}
 	case "DaemonSet":
-		if r.replicas == 0 {
+		if replicas == 0 {
 			template.Spec.NodeSelector = noNode()
 		}
 		return &appsv1.DaemonSet{ObjectMeta: metaOf(s.Meta), Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}}
 	}
-	return &appsv1.Deployment{ObjectMeta: metaOf(s.Meta), Spec: appsv1.DeploymentSpec{Replicas: &r.replicas, Selector: selector, Template: template}}
+	return &appsv1.Deployment{ObjectMeta: metaOf(s.Meta), Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template}}
 }
 
 func noNode() map[string]string { return map[string]string{standInLabel: "unschedulable"} }
 
-func (s *standIn) template(cluster scenarios.Cluster, r revision) corev1.PodTemplateSpec {
+func (s *standIn) template(cluster scenarios.Cluster) corev1.PodTemplateSpec {
 	t := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(s.PodLabels)}}
 	t.Spec = corev1.PodSpec{
 		ServiceAccountName:           account,
-		AutomountServiceAccountToken: new(s.image != server.Image || s.state == rootless),
+		AutomountServiceAccountToken: new(s.image != server.Image || s.state == noRootCA),
 		EnableServiceLinks:           new(false),
 		SecurityContext:              &corev1.PodSecurityContext{RunAsNonRoot: new(true), RunAsUser: new(int64(65532))},
 	}
@@ -89,23 +80,18 @@ func (s *standIn) template(cluster scenarios.Cluster, r revision) corev1.PodTemp
 	for i, p := range s.programs {
 		c := corev1.Container{
 			Name: fmt.Sprintf("port-%d", p.port), Image: cluster.Image(server.Image), ImagePullPolicy: corev1.PullNever,
-			Args:            slices.Concat([]string{fmt.Sprintf("--port=%d", p.port)}, p.flags),
+			Args:            slices.Concat([]string{fmt.Sprintf("--port=%d", p.port)}, p.flags, p.faultFlags),
 			ReadinessProbe:  &corev1.Probe{PeriodSeconds: 1, TimeoutSeconds: 5},
 			SecurityContext: &corev1.SecurityContext{AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}},
 		}
 		c.ReadinessProbe.TCPSocket = &corev1.TCPSocketAction{Port: intstr.FromInt32(p.port)}
-		if !r.mended {
-			c.Args = append(c.Args, p.quirks...)
-		}
-		if p.source != nil {
-			addSource(&t.Spec, &c, p.source)
+		if p.secret != nil {
+			addCertificate(&t.Spec, &c, p.secret)
 		}
 		if i == 0 {
-			c.Name, c.Image = s.container.Name, cluster.Image(r.image)
+			c.Name, c.Image = s.container.Name, cluster.Image(s.image)
 			s.completeMain(&t.Spec, &c)
-			if !r.mended {
-				s.hinder(&t.Spec, &c)
-			}
+			s.holdBack(&t.Spec, &c)
 		}
 		// The kubelet would expand $(NAME) in a path from the bundle.
 		for i, arg := range c.Args {
@@ -151,19 +137,19 @@ func (s *standIn) completeMain(pod *corev1.PodSpec, c *corev1.Container) {
 	}
 	slices.Sort(c.Args[1:])
 
-	if src := s.programs[0].source; src != nil && src.mount == nil && slices.Contains(s.Template.Mentions, src.Name) {
-		c.Env = []corev1.EnvVar{{Name: "CERTIFICATE_SECRET", Value: src.Name}}
+	if secret := s.programs[0].secret; secret != nil && secret.Mount == nil && slices.Contains(s.Template.Mentions, secret.Name) {
+		c.Env = []corev1.EnvVar{{Name: "CERTIFICATE_SECRET", Value: secret.Name}}
 	}
 	// Its other Secrets may hold the pod up, or tie it to a Service.
 	for _, mount := range s.Template.Mounts {
-		if s.namespace.Secret(mount.Secret) != nil && !s.mountsForProgram(mount.Secret) {
+		if s.facts.Namespace.Secret(mount.Secret) != nil && !s.mountsForProgram(mount.Secret) {
 			addMount(pod, c, &mount)
 		}
 	}
 }
 
 func (s *standIn) mountsForProgram(secret string) bool {
-	return slices.ContainsFunc(s.programs, func(p *program) bool { return p.source != nil && p.source.mount != nil && p.source.Name == secret })
+	return slices.ContainsFunc(s.programs, func(p *program) bool { return p.secret != nil && p.secret.Mount != nil && p.secret.Name == secret })
 }
 
 // readsSecrets maps the Secrets built into the stand-in's images, the present one
@@ -172,15 +158,15 @@ func (s *standIn) readsSecrets() map[string]string {
 	if s.image == server.Image {
 		return nil
 	}
-	secrets := map[string]string{server.BuiltInSecret(s.image): s.programs[0].source.Name}
+	secrets := map[string]string{server.BuiltInSecret(s.image): s.programs[0].secret.Name}
 	if s.ownSecret != nil {
 		secrets[server.BuiltInSecret(server.ServingImage)] = s.ownSecret.Name
 	}
 	return secrets
 }
 
-// hinder keeps the pods from getting further than the originals did.
-func (s *standIn) hinder(pod *corev1.PodSpec, c *corev1.Container) {
+// holdBack keeps the pods from getting further than the originals did.
+func (s *standIn) holdBack(pod *corev1.PodSpec, c *corev1.Container) {
 	switch s.state {
 	case unschedulable:
 		pod.NodeSelector = noNode()
@@ -193,12 +179,12 @@ func (s *standIn) hinder(pod *corev1.PodSpec, c *corev1.Container) {
 	}
 }
 
-func addSource(pod *corev1.PodSpec, c *corev1.Container, src *source) {
-	if src.mount != nil {
-		c.Args = append(c.Args, "--cert-dir="+addMount(pod, c, src.mount))
+func addCertificate(pod *corev1.PodSpec, c *corev1.Container, secret *backend.ServingSecret) {
+	if secret.Mount != nil {
+		c.Args = append(c.Args, "--cert-dir="+addMount(pod, c, secret.Mount))
 	}
-	if src.certKey != corev1.TLSCertKey || src.keyKey != corev1.TLSPrivateKeyKey {
-		c.Args = append(c.Args, "--cert-name="+src.certKey, "--key-name="+src.keyKey)
+	if secret.CertKey != corev1.TLSCertKey || secret.KeyKey != corev1.TLSPrivateKeyKey {
+		c.Args = append(c.Args, "--cert-name="+secret.CertKey, "--key-name="+secret.KeyKey)
 	}
 }
 
@@ -255,7 +241,7 @@ func (m *model) serviceObject(service *snapshot.Service) *corev1.Service {
 		annotations = []string{snapshot.OpenShiftSecret, snapshot.OpenShiftSecretAlpha}
 	}
 	object := &corev1.Service{ObjectMeta: metaOf(service.Meta, annotations...), Spec: corev1.ServiceSpec{Selector: maps.Clone(service.Selector)}}
-	if service.ClusterIP == corev1.ClusterIPNone || len(service.Ports) == 0 {
+	if headless(service) || len(service.Ports) == 0 {
 		object.Spec.ClusterIP = corev1.ClusterIPNone
 	}
 	for _, port := range service.Ports {

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,9 +20,9 @@ import (
 // standInLabel tells apart the pods of the workloads that the replay had to make up.
 const standInLabel = "tenterhook.local/stand-in"
 
-// bringInside edits the Snapshot until every hook names a Service, and all that
-// answers is the pod of a workload. No address of the bundle outlasts it.
-func (m *model) bringInside() {
+// replaceOutsideServers edits the Snapshot until every hook names a Service, and all
+// that answers is the pod of a workload. A URL stays only to say which name was verified.
+func (m *model) replaceOutsideServers() {
 	if m.snap.Namespaces == nil {
 		m.snap.Namespaces = map[string]*snapshot.Namespace{}
 	}
@@ -40,9 +39,7 @@ func (m *model) bringInside() {
 			}
 			hook.Service = outside[hook.URL]
 		}
-		m.formerHosts[backend.HostOf(hook)] = hook.Service.Host()
 		m.gap("Service %s takes the place of %s", hook.Service, hook.URL)
-		hook.URL = ""
 
 		// The public CAs cannot sign a stand-in's certificate.
 		if direct := hook.Probes.Direct; direct != nil && len(direct.Chain) > 0 && backend.EmptyBundle(hook.CABundle) && !backend.CallFailed(hook.Probes.Call) && direct.Public {
@@ -50,10 +47,10 @@ func (m *model) bringInside() {
 		}
 	}
 	for _, hook := range m.snap.Hooks {
-		m.backWithPods(hook)
+		m.addMissingPod(hook)
 	}
 	for _, n := range m.snap.Namespaces {
-		adoptStrays(n)
+		addMissingWorkloads(n)
 	}
 }
 
@@ -62,17 +59,12 @@ func (m *model) namespace(name string) *snapshot.Namespace {
 	return m.snap.Namespaces[name]
 }
 
-// backWithPods makes up a workload for a hook whose server is not among the pods
+// addMissingPod makes up a pod for a hook whose server is not among the pods
 // in the bundle: it is outside the cluster, or they could not be read.
-func (m *model) backWithPods(hook *snapshot.Hook) {
+func (m *model) addMissingPod(hook *snapshot.Hook) {
 	ref := *hook.Service
 	n := m.namespace(ref.Namespace)
-	service := n.Service(ref.Name)
-	if service == nil {
-		service = &snapshot.Service{Meta: snapshot.Meta{Namespace: ref.Namespace, Name: ref.Name}}
-		n.Services = append(n.Services, service)
-		slices.SortFunc(n.Services, func(a, b *snapshot.Service) int { return cmp.Compare(a.Name, b.Name) })
-	}
+	service := lists.Insert(&n.Services, &snapshot.Service{Meta: snapshot.Meta{Namespace: ref.Namespace, Name: ref.Name}})
 	if len(service.Ports) == 0 && !service.Absent {
 		service.Ports = []corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: ref.Port, TargetPort: intstr.FromInt32(server.DefaultPort)}}
 	}
@@ -108,9 +100,9 @@ func (m *model) backWithPods(hook *snapshot.Hook) {
 	n.Pods = append(n.Pods, pod)
 }
 
-// adoptStrays gives a workload to each pod whose own was not read, as those of
+// addMissingWorkloads gives a workload to each pod whose own was not read, as those of
 // healthy backends are not, or that has none that can be rebuilt.
-func adoptStrays(n *snapshot.Namespace) {
+func addMissingWorkloads(n *snapshot.Namespace) {
 	n.Workloads = lists.Filter(n.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" })
 	for _, pod := range n.Pods {
 		kind, name, _ := strings.Cut(pod.Workload, "/")
@@ -122,34 +114,11 @@ func adoptStrays(n *snapshot.Namespace) {
 			kind = "Deployment"
 		}
 		name = cmp.Or(name, pod.Name)
-		if pod.Workload = kind + "/" + name; backend.WorkloadOf(n, pod) != nil {
-			continue
-		}
+		pod.Workload = kind + "/" + name
 		labels := map[string]string{standInLabel: dnsLabel(name)}
 		maps.Copy(labels, pod.Labels)
-		n.Workloads = append(n.Workloads, &snapshot.Workload{
+		lists.Insert(&n.Workloads, &snapshot.Workload{
 			Meta: snapshot.Meta{Namespace: n.Name, Name: name}, Kind: kind, Replicas: 1, PodLabels: labels, Template: pod.Spec,
 		})
-		slices.SortFunc(n.Workloads, func(a, b *snapshot.Workload) int {
-			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-		})
 	}
-}
-
-// validFor reports whether a captured certificate's double will be valid for a host.
-func (m *model) validFor(cert *x509.Certificate, host string) bool {
-	return cert.VerifyHostname(host) == nil || slices.Contains(m.addedNames(cert), host)
-}
-
-// addedNames lists the Services that took the place of hosts that a certificate
-// is valid for.
-func (m *model) addedNames(cert *x509.Certificate) []string {
-	var names []string
-	for former, host := range m.formerHosts {
-		if cert.VerifyHostname(former) == nil && cert.VerifyHostname(host) != nil {
-			names = append(names, host)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
