@@ -1,16 +1,14 @@
 package replay_test
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/bundle"
@@ -18,11 +16,9 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/harness"
-	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/scenarios"
 	"github.com/tenterhook/tenterhook/scenarios/replay"
-	"github.com/tenterhook/tenterhook/suites/internal/setting"
 )
 
 // notInBundle lists the scenarios whose user saw something that a capture does not
@@ -31,35 +27,78 @@ import (
 // guide to bug reports names the same ones.
 var notInBundle = []string{"crash-loop", "dead-apiservice", "namespace-stuck-terminating", "rule-names-a-kind", "silently-skipped", "slow-fail-open-hooks"}
 
-// capture is a scenario of the catalogue, left broken and saved as a file.
+// capture is a scenario, left broken and saved as a file, and what became of that.
 type capture struct {
-	stage *scenarios.Stage
-	path  string
+	// err says why the fields below are not all set.
+	err         error
+	stage       *scenarios.Stage
+	live, saved *snapshot.Snapshot
+	// flags are those of the API server that it was captured from.
+	flags  map[string]string
+	replay scenarios.Scenario
+	result harness.Result
 }
 
-// TestCatalogue captures every scenario, diagnoses the file, and runs it as a
-// scenario on another cluster, through to its repair.
-func TestCatalogue(t *testing.T) {
-	runner := setting.Runner(t)
-	dir := t.TempDir()
-	var replays []scenarios.Scenario
-	t.Run("capture", func(t *testing.T) {
-		for _, group := range sharing(runner) {
-			for _, c := range captureAll(t, runner, group, dir) {
-				replays = append(replays, replayOf(t, c, group[0].APIServerFlags))
+var _ = Describe("the capture of a scenario is diagnosed alike, replayed and repaired:", Ordered, ContinueOnFailure, func() {
+	originals := append(scenarios.All(), splitPair, wrongPlural)
+	captures := map[string]*capture{}
+
+	// The scenarios run side by side, which specs cannot.
+	BeforeAll(func(ctx SpecContext) {
+		chosen := lists.Filter(originals, func(s scenarios.Scenario) bool { return selected[s.Name] && runner.Skips(s) == "" })
+		for _, s := range chosen {
+			captures[s.Name] = &capture{}
+		}
+		for _, group := range byCluster(chosen) {
+			captureAll(ctx, group, captures)
+		}
+		var replays []scenarios.Scenario
+		for _, s := range chosen {
+			if c := captures[s.Name]; c.err == nil {
+				replays = append(replays, c.heldToOriginal())
 			}
 		}
+		results, err := runner.Run(ctx, replays...)
+		Expect(err).NotTo(HaveOccurred())
+		for _, result := range results {
+			captures[result.Scenario].result = result
+		}
 	})
-	t.Run("replay", func(t *testing.T) { harnesstest.Run(t, runner, replays...) })
-}
 
-// sharing parts the catalogue into two clusters. Those that need flags or quiet
+	for _, original := range originals {
+		It(original.Name, Label(original.Labels...), func() {
+			if reason := runner.Skips(original); reason != "" {
+				Skip(reason)
+			}
+			c := captures[original.Name]
+			Expect(c.err).NotTo(HaveOccurred())
+
+			By("diagnosing the file")
+			findings := diagnose.Run(c.saved, plan.Answers{}).Findings
+			Expect(lists.Map(findings, func(f diagnose.Finding) diagnose.ID { return f.Cause })).To(ConsistOf(original.Causes()))
+			// With the answers too, since they lead to evidence that a plain diagnosis skips.
+			for _, answers := range []plan.Answers{{}, c.stage.Cure().Answers} {
+				want, got := asJSON(diagnose.Run(c.live, answers).Findings), asJSON(diagnose.Run(c.saved, answers).Findings)
+				Expect(cutShort(want, got)).To(BeTrue(), "the bundle gives\n%s\nbut the cluster gave\n%s", got, want)
+			}
+
+			By("replaying it on another cluster")
+			Expect(c.replay.Causes()).To(ConsistOf(original.Causes()))
+			Expect(c.replay.APIServerFlags).To(Or(BeEmpty(), Equal(c.flags)))
+			expectPassed(c.result)
+			if len(original.Symptoms) > 0 && c.result.Symptom == "" {
+				Expect(c.result.String()).To(ContainSubstring("proves less"))
+			}
+		})
+	}
+})
+
+// byCluster parts scenarios into at most two clusters. Those that need flags or quiet
 // are few, and do not disturb each other.
-func sharing(runner harness.Runner) [][]scenarios.Scenario {
+func byCluster(list []scenarios.Scenario) [][]scenarios.Scenario {
 	var common, rest []scenarios.Scenario
-	for _, s := range scenarios.All() {
+	for _, s := range list {
 		switch {
-		case runner.Skips(s) != "":
 		case len(s.APIServerFlags) > 0:
 			rest = slices.Insert(rest, 0, s)
 		case s.Alone:
@@ -68,68 +107,49 @@ func sharing(runner harness.Runner) [][]scenarios.Scenario {
 			common = append(common, s)
 		}
 	}
-	return [][]scenarios.Scenario{common, rest}
+	return lists.Filter([][]scenarios.Scenario{common, rest}, func(group []scenarios.Scenario) bool { return len(group) > 0 })
 }
 
-func captureAll(t *testing.T, runner harness.Runner, group []scenarios.Scenario, dir string) []capture {
-	// A selection by -run may leave a cluster unneeded.
-	start := sync.OnceValues(func() (harness.Cluster, error) {
-		return harness.Start(t.Context(), runner.Backend, harness.ClusterSpec{Kubernetes: runner.Kubernetes, APIServerFlags: group[0].APIServerFlags})
+func captureAll(ctx context.Context, group []scenarios.Scenario, captures map[string]*capture) {
+	flags := group[0].APIServerFlags
+	cluster, err := harness.Start(ctx, runner.Backend, harness.ClusterSpec{Kubernetes: runner.Kubernetes, APIServerFlags: flags})
+	Expect(err).NotTo(HaveOccurred())
+	dir := runner.Artifacts
+	if dir == "" {
+		dir = GinkgoT().TempDir()
+	}
+	workqueue.ParallelizeUntil(ctx, harness.SideBySide(cluster), len(group), func(i int) {
+		c := captures[group[i].Name]
+		c.flags, c.err = flags, c.take(ctx, cluster, group[i], filepath.Join(dir, group[i].Name+".bundle"))
 	})
-	var (
-		mu       sync.Mutex
-		cluster  harness.Cluster
-		captures []capture
-		subtests sync.WaitGroup
-	)
-	for _, s := range group {
-		subtests.Go(func() {
-			t.Run(s.Name, func(t *testing.T) {
-				started, err := start()
-				must(t, err)
-				mu.Lock()
-				cluster = started
-				mu.Unlock()
-				c := captureOne(t, started, s, runner.Seed, dir)
-				mu.Lock()
-				defer mu.Unlock()
-				captures = append(captures, c)
-			})
-		})
-	}
-	subtests.Wait()
-	if cluster != nil {
-		must(t, harness.Close(t.Context(), cluster))
-	}
-	return captures
+	Expect(harness.Close(ctx, cluster)).To(Succeed())
 }
 
-func captureOne(t *testing.T, cluster harness.Cluster, s scenarios.Scenario, seed int64, dir string) capture {
-	ctx, cancel := context.WithTimeout(t.Context(), harness.DefaultTimeout)
+func (c *capture) take(ctx context.Context, cluster harness.Cluster, s scenarios.Scenario, path string) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, harness.DefaultTimeout)
 	defer cancel()
-	stage, _, err := harness.Reproduce(ctx, cluster, s, seed)
-	must(t, err)
-	live, err := core.Inspect(ctx, cluster.RESTConfig(), core.Options{Hooks: stage.Hooks()})
-	must(t, err)
-	path := filepath.Join(dir, s.Name+".bundle")
-	saved := roundTrip(t, live, path)
-
-	offline := diagnose.Run(saved, plan.Answers{})
-	var causes []diagnose.ID
-	for _, finding := range offline.Findings {
-		causes = append(causes, finding.Cause)
+	seed := runner.Seed
+	if s.Name == splitPair.Name {
+		seed = 0 // Another would vary the keys and the volume.
 	}
-	if !sameCauses(causes, s.Causes()) {
-		t.Fatalf("the bundle gives %v, want %v", causes, s.Causes())
+	if c.stage, _, err = harness.Reproduce(ctx, cluster, s, seed); err != nil {
+		return err
 	}
-	// With the answers too, since they lead to evidence that a plain diagnosis skips.
-	for _, answers := range []plan.Answers{{}, stage.Cure().Answers} {
-		want, got := asJSON(t, diagnose.Run(live, answers).Findings), asJSON(t, diagnose.Run(saved, answers).Findings)
-		if !bytes.Equal(got, want) && !cutShort(string(want), string(got)) {
-			t.Errorf("the bundle gives\n%s\nbut the cluster gave\n%s", got, want)
-		}
+	if c.live, err = core.Inspect(ctx, cluster.RESTConfig(), core.Options{Hooks: c.stage.Hooks()}); err != nil {
+		return err
 	}
-	return capture{stage, path}
+	b, err := bundle.New(c.live)
+	if err != nil {
+		return err
+	}
+	if err := b.WriteFile(path); err != nil {
+		return err
+	}
+	if c.saved, err = bundle.Open(path); err != nil {
+		return err
+	}
+	c.replay, err = replay.Scenario(path)
+	return err
 }
 
 // cutShort reports whether two texts differ only in lines that a bundle has ended
@@ -141,36 +161,13 @@ func cutShort(whole, cut string) bool {
 	})
 }
 
-func roundTrip(t *testing.T, live *snapshot.Snapshot, path string) *snapshot.Snapshot {
-	t.Helper()
-	b, err := bundle.New(live)
-	must(t, err)
-	must(t, b.WriteFile(path))
-	saved, err := bundle.Open(path)
-	must(t, err)
-	if dir := os.Getenv("TENTERHOOK_ARTIFACTS"); dir != "" {
-		must(t, b.WriteFile(filepath.Join(dir, filepath.Base(path))))
-	}
-	return saved
-}
-
-// replayOf holds a replay to what its original was written to show, besides what
+// heldToOriginal holds a replay to what its original was written to show, besides what
 // it finds in its bundle.
-func replayOf(t *testing.T, c capture, flags map[string]string) scenarios.Scenario {
-	original := c.stage.Scenario
-	s, err := replay.Scenario(c.path)
-	must(t, err)
-	if !sameCauses(s.Causes(), original.Causes()) {
-		t.Errorf("the replay of %s expects %v, want %v", s.Name, s.Causes(), original.Causes())
-	}
-	if len(s.APIServerFlags) > 0 && !maps.Equal(s.APIServerFlags, flags) {
-		t.Errorf("the replay of %s asks for the flags %v, but it was captured with %v", s.Name, s.APIServerFlags, flags)
-	}
+func (c *capture) heldToOriginal() scenarios.Scenario {
+	s, original := c.replay, c.stage.Scenario
 	// The originals shared a cluster, so their names do not clash.
-	s.Alone, s.APIServerFlags = false, flags
-	if !slices.Contains(notInBundle, s.Name) {
-		s.Symptoms = original.Symptoms
-	} else {
+	s.Alone, s.APIServerFlags, s.Symptoms = false, c.flags, original.Symptoms
+	if slices.Contains(notInBundle, s.Name) {
 		s.Symptoms = lists.Filter(original.Symptoms, func(seen scenarios.Symptom) bool { return seen.In == scenarios.Log })
 	}
 	s.Prepare = func(stage *scenarios.Stage) error {
@@ -183,22 +180,4 @@ func replayOf(t *testing.T, c capture, flags map[string]string) scenarios.Scenar
 		return nil
 	}
 	return s
-}
-
-func sameCauses(a, b []diagnose.ID) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-}
-
-func asJSON(t *testing.T, value any) []byte {
-	t.Helper()
-	data, err := json.MarshalIndent(value, "", " ")
-	must(t, err)
-	return data
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

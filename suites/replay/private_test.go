@@ -9,8 +9,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,10 +22,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/bundle"
 	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/fixtures/kube"
-	"github.com/tenterhook/tenterhook/harness"
-	"github.com/tenterhook/tenterhook/harness/harnesstest"
 	"github.com/tenterhook/tenterhook/scenarios"
-	"github.com/tenterhook/tenterhook/suites/internal/setting"
 )
 
 // marker starts every value that must not reach a bundle. The rest of the value
@@ -33,47 +31,44 @@ const marker = "hushhush"
 
 const secretPIN = "48213"
 
-// TestBundleHoldsNothingPrivate breaks two backends, so that the deepest evidence
-// is read, in a namespace where everything else is private.
-func TestBundleHoldsNothingPrivate(t *testing.T) {
-	runner := setting.Runner(t)
-	cluster := harnesstest.Cluster(t, runner.Backend, runner.Kubernetes)
-	ctx, cancel := context.WithTimeout(t.Context(), harness.DefaultTimeout)
-	defer cancel()
+// Two backends are broken, so that the deepest evidence is read, in a namespace where
+// everything else is private.
+var _ = It("a bundle holds nothing private", func(ctx SpecContext) {
+	cluster := startCluster(ctx)
 	client, err := kube.New(cluster.RESTConfig())
-	must(t, err)
+	Expect(err).NotTo(HaveOccurred())
 
 	// One serves a certificate that is not trusted. The other logs a secret, and exits.
-	untrusted := plant(t, cluster, fixtures.App{Name: "untrusted", Hooks: fixtures.Validating | fixtures.Conversion})
-	crashing := plant(t, cluster, fixtures.App{Name: "crashing", Guards: "serviceaccounts", Args: []string{"postgres://admin:" + marker + "-log@db"}})
+	untrusted := plant(cluster, fixtures.App{Name: "untrusted", Hooks: fixtures.Validating | fixtures.Conversion})
+	crashing := plant(cluster, fixtures.App{Name: "crashing", Guards: "serviceaccounts", Args: []string{"postgres://admin:" + marker + "-log@db"}})
 	untrusted.CABundle = slices.Concat(crashing.CA.CertPEM, crashing.CA.KeyPEM)
 	untrusted.Stored[0].Object["spec"] = map[string]any{"password": marker + "-custom-resource"}
 	crashing.Namespace = nil
 
 	owner := kube.Named(schema.GroupVersionKind{Group: untrusted.App.Group, Version: "v1", Kind: "Operator"}, "private", "operator")
 	owner.Object["spec"] = map[string]any{"image": untrusted.Container().Image, "licence": marker + "-owner", marker + "-owner-key": true}
-	must(t, client.Create(ctx, untrusted.Namespace, untrusted.App.CRD("Operator", "v1")))
-	must(t, client.Store(ctx, owner))
+	Expect(client.Create(ctx, untrusted.Namespace, untrusted.App.CRD("Operator", "v1"))).To(Succeed())
+	Expect(client.Store(ctx, owner)).To(Succeed())
 	untrusted.Namespace = nil
 	untrusted.Deployment.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
 
 	neighbour, err := fixtures.App{Namespace: "private", Name: marker + "-neighbour"}.Build(cluster.Image)
-	must(t, err)
+	Expect(err).NotTo(HaveOccurred())
 	neighbour.Namespace = nil
-	must(t, client.Create(ctx, &corev1.Secret{
+	Expect(client.Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "private", Name: "database"}, StringData: map[string]string{"password": marker + "-mounted-secret"},
-	}))
+	})).To(Succeed())
 	for _, install := range []*fixtures.Install{neighbour, untrusted, crashing} {
-		must(t, install.Start(ctx, client))
+		Expect(install.Start(ctx, client)).To(Succeed())
 	}
-	must(t, untrusted.Register(ctx, client))
-	must(t, crashing.Register(ctx, client))
-	must(t, client.Create(ctx, urlHook(ctx, t, client, untrusted)))
+	Expect(untrusted.Register(ctx, client)).To(Succeed())
+	Expect(crashing.Register(ctx, client)).To(Succeed())
+	Expect(client.Create(ctx, urlHook(ctx, client, untrusted))).To(Succeed())
 
 	// The test is worth something only once the cluster itself shows these.
 	var data []byte
 	var found []string
-	must(t, kube.Await(ctx, func(ctx context.Context) error {
+	Expect(kube.Await(ctx, func(ctx context.Context) error {
 		if err := logged(ctx, client, crashing); err != nil {
 			return err
 		}
@@ -82,7 +77,7 @@ func TestBundleHoldsNothingPrivate(t *testing.T) {
 			return err
 		}
 		for _, seen := range []string{marker + "-url-path?timeout", marker + "-label", marker + "-neighbour", secretPIN} {
-			if !bytes.Contains(asJSON(t, live), []byte(seen)) {
+			if !strings.Contains(asJSON(live), seen) {
 				return fmt.Errorf("the snapshot does not have %s yet", seen)
 			}
 		}
@@ -95,32 +90,27 @@ func TestBundleHoldsNothingPrivate(t *testing.T) {
 			err = fmt.Errorf("found %v, want three broken backends", found)
 		}
 		return err
-	}))
+	})).To(Succeed())
 
-	for _, leak := range regexp.MustCompile(`.*(`+marker+`|\b`+secretPIN+`\b|PRIVATE KEY).*`).FindAll(data, -1) {
-		t.Errorf("the bundle has: %s", bytes.TrimSpace(leak))
-	}
+	leak := regexp.MustCompile(`.*(` + marker + `|\b` + secretPIN + `\b|PRIVATE KEY).*`)
+	Expect(leak.FindAllString(string(data), -1)).To(BeEmpty())
 	for name, private := range map[string][]byte{
 		"a Secret's value": untrusted.Secret.Data["token"], "a private key": untrusted.Secret.Data[corev1.TLSPrivateKeyKey], "a pasted key": untrusted.CABundle,
 	} {
-		if bytes.Contains(data, []byte(base64.StdEncoding.EncodeToString(private))) {
-			t.Errorf("the bundle has %s in base64", name)
-		}
+		Expect(data).NotTo(ContainSubstring(base64.StdEncoding.EncodeToString(private)), "%s, in base64", name)
 	}
 	for _, key := range [][]byte{untrusted.Secret.Data[corev1.TLSPrivateKeyKey], crashing.CA.KeyPEM} {
-		if line := strings.Split(string(key), "\n")[1]; bytes.Contains(data, []byte(line)) {
-			t.Errorf("the bundle has a line of a private key")
-		}
+		Expect(data).NotTo(ContainSubstring(strings.Split(string(key), "\n")[1]), "a line of a private key")
 	}
-}
+}, bounded)
 
 // plant builds an app with a marker wherever a user can put text.
-func plant(t *testing.T, cluster scenarios.Cluster, app fixtures.App) *fixtures.Install {
-	t.Helper()
+func plant(cluster scenarios.Cluster, app fixtures.App) *fixtures.Install {
+	GinkgoHelper()
 	app.Namespace, app.Group = "private", app.Name+".tenterhook.local"
 	app.Args = append([]string{"--hang-up-on=" + marker + "-argument"}, app.Args...)
 	install, err := app.Build(cluster.Image)
-	must(t, err)
+	Expect(err).NotTo(HaveOccurred())
 	install.Secret.Data["token"] = []byte(marker + "-secret")
 
 	c, pod := install.Container(), install.Pod()
@@ -146,9 +136,9 @@ func plant(t *testing.T, cluster scenarios.Cluster, app fixtures.App) *fixtures.
 
 // urlHook calls an install's own Service by its address, with a token in the path.
 // The API server itself refuses a URL with a password or a query.
-func urlHook(ctx context.Context, t *testing.T, client *kube.Client, install *fixtures.Install) kube.Object {
-	t.Helper()
-	must(t, client.Get(ctx, install.Service))
+func urlHook(ctx context.Context, client *kube.Client, install *fixtures.Install) kube.Object {
+	GinkgoHelper()
+	Expect(client.Get(ctx, install.Service)).To(Succeed())
 	webhook := *install.Validating.Webhooks[0].DeepCopy()
 	webhook.Name, webhook.Rules[0].Resources = "by-url.tenterhook.local", []string{"secrets"}
 	webhook.ClientConfig = admissionv1.WebhookClientConfig{URL: new("https://" + install.Service.Spec.ClusterIP + "/" + marker + "-url-path")}
