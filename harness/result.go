@@ -32,6 +32,12 @@ const (
 	StepVerify    Step = "verify"
 )
 
+// TakenStep is a step that ran, and how long it took.
+type TakenStep struct {
+	Step     Step          `json:"step"`
+	Duration time.Duration `json:"durationNanoseconds"`
+}
+
 // Result is what one scenario showed on one version of Kubernetes. It holds what
 // was observed, as far as the scenario got, and never what was expected.
 type Result struct {
@@ -55,6 +61,8 @@ type Result struct {
 	// Caveat says what a pass does not prove.
 	Caveat string `json:"caveat,omitempty"`
 
+	// Steps are those that ran, in order. Only the last can have failed.
+	Steps []TakenStep `json:"steps,omitempty"`
 	// Step is the one that failed.
 	Step Step `json:"step,omitempty"`
 	// Reason says why the scenario failed or was skipped.

@@ -75,7 +75,10 @@ func (t *trial) run(ctx context.Context, artifacts func() (string, error)) Resul
 // take takes steps until one fails, and records which.
 func (t *trial) take(ctx context.Context, steps ...Step) error {
 	for _, step := range steps {
-		if err := t.step(ctx, step); err != nil {
+		start := time.Now()
+		err := t.step(ctx, step)
+		t.result.Steps = append(t.result.Steps, TakenStep{step, time.Since(start)})
+		if err != nil {
 			t.result.Step = step
 			return err
 		}

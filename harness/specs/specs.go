@@ -12,9 +12,11 @@ package specs
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 
@@ -25,7 +27,8 @@ import (
 
 // Scenarios declares a spec for each scenario, with its name and its labels. Call
 // it inside a container. The input is asked for when a spec runs, so it may use
-// what a BeforeSuite has set up.
+// what a BeforeSuite has set up. Each step that ran is a Ginkgo step, as in
+// "repair took 1.2s" or "repair failed after 30s".
 //
 // In one process, the first spec starts every scenario that the focus, skip and
 // label filters select, and they run side by side.
@@ -79,6 +82,7 @@ func declare(list []scenarios.Scenario, run func(context.Context, scenarios.Scen
 		ginkgo.It(s.Name, ginkgo.Label(s.Labels...), func(ctx ginkgo.SpecContext) {
 			result, err := run(ctx, s)
 			must(err)
+			reportSteps(result)
 			switch result.Status {
 			case harness.Skipped:
 				ginkgo.Skip(result.Reason)
@@ -88,6 +92,18 @@ func declare(list []scenarios.Scenario, run func(context.Context, scenarios.Scen
 				ginkgo.GinkgoWriter.Print(result)
 			}
 		})
+	}
+}
+
+// reportSteps puts each duration in the step's text. Ginkgo cannot time the steps
+// itself, since a scenario may have ended before its spec began.
+func reportSteps(result harness.Result) {
+	for _, taken := range result.Steps {
+		verb := "took"
+		if taken.Step == result.Step {
+			verb = "failed after"
+		}
+		ginkgo.By(fmt.Sprintf("%s %s %s", taken.Step, verb, taken.Duration.Round(time.Millisecond)))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
 
@@ -35,6 +37,13 @@ func TestExamples(t *testing.T) {
 	ExampleScenarios()
 	ExampleHaveHealthyWebhooks()
 	ExampleHaveWebhookFault()
+	ReportAfterEach(func(spec SpecReport) {
+		if spec.LeafNodeText == scenarios.NodeIPCert.Name && spec.State == types.SpecStatePassed {
+			took := func(step string) OmegaMatcher { return HaveField("Message", MatchRegexp(`^%s took \d`, step)) }
+			Expect(spec.SpecEvents.WithType(types.SpecEventByStart)).To(HaveExactElements(
+				took("install"), took("break"), took("reproduce"), took("diagnose"), took("repair"), took("verify")))
+		}
+	})
 	RunSpecs(t, "examples")
 }
 
@@ -84,6 +93,19 @@ func TestFiltersChooseWhatRunsSideBySide(t *testing.T) {
 			g.Expect(strings.Join(began, " ")).To(Equal(want))
 			g.Expect(string(out)).To(And(ContainSubstring("as planned"), ContainSubstring("0 Passed | %d Failed", len(began))))
 		})
+	}
+}
+
+func TestReportsNameTheStepThatFailed(t *testing.T) {
+	dir := t.TempDir()
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=TestChild", "-ginkgo.focus=zoo.*cat",
+		"-ginkgo.junit-report="+filepath.Join(dir, "junit.xml"), "-ginkgo.json-report="+filepath.Join(dir, "report.json"))
+	child.Env = append(os.Environ(), "EXPECTED=cat")
+
+	g := NewWithT(t)
+	g.Expect(child.Run()).NotTo(Succeed())
+	for _, name := range []string{"junit.xml", "report.json"} {
+		g.Expect(os.ReadFile(filepath.Join(dir, name))).To(And(MatchRegexp(`install failed after \d`), Not(ContainSubstring("break took"))), name)
 	}
 }
 
