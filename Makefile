@@ -1,4 +1,4 @@
-# Only "lint" and the "test-" targets need more than Go.
+# Only "lint" and the targets that use kind need more than Go.
 
 GO_TEST_FLAGS ?=
 # Many packages start a control plane: two at a time is what two cores can bear.
@@ -15,7 +15,7 @@ BACKEND ?= local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 NODE_ARCHS ?= amd64 arm64
 
-.PHONY: help build kubernetes test test-kind test-docker test-example test-upstream catalogue bench lint vet docs dist clean
+.PHONY: help build kubernetes test test-unit test-kind test-docker test-example test-upstream catalogue bench lint vet docs dist clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +29,13 @@ kubernetes:
 
 test: kubernetes ## Run the unit tests, and the Ginkgo suite on the local back end
 	TENTERHOOK_BACKEND=local $(TEST) ./...
+
+# There is no such version, so a test that forgets to skip fails instead of downloading.
+# Linking takes longer than the tests do, and Go skips it only for binaries that -o
+# has kept. Their names must differ, which leaves out suites/replay: it needs a cluster.
+test-unit: ## Run the tests that need no cluster
+	TENTERHOOK_BACKEND=local TENTERHOOK_KUBERNETES=none go test -short -count 1 -p 4 -ldflags '-s -w' -o bin/test/ \
+		$(GO_TEST_FLAGS) $$(go list ./... | grep -v /suites/replay)
 
 test-kind: ## Run the Ginkgo suite on kind
 	go mod download

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"log"
@@ -36,6 +37,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// An example cannot skip itself.
+	if flag.Parse(); testing.Short() && flag.Lookup("test.skip").Value.String() == "" {
+		if err := flag.Set("test.skip", "^ExampleRunner$"); err != nil {
+			log.Fatal(err)
+		}
+	}
 	m.Run()
 	if shared == nil {
 		return
@@ -47,6 +54,7 @@ func TestMain(m *testing.M) {
 
 // sharedRunner has a seed of its own, so that tests can run the same scenario.
 func sharedRunner(t *testing.T) harness.Runner {
+	undertest.NeedsCluster(t)
 	if err := startShared(); err != nil {
 		t.Fatal(err)
 	}

@@ -64,6 +64,7 @@ func editHook(edit func(*admissionv1.ValidatingWebhook)) scenarios.Step {
 }
 
 func TestStage(t *testing.T) {
+	undertest.NeedsCluster(t)
 	cluster := harnesstest.Cluster(t, local.Backend{}, undertest.Kubernetes())
 	healthy := func(t *testing.T, name string) (context.Context, *WithT, *scenarios.Stage) {
 		t.Parallel()

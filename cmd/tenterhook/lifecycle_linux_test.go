@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tenterhook/tenterhook/fixtures/kube"
+	"github.com/tenterhook/tenterhook/internal/undertest"
 )
 
 const usersKubeconfig = "# Mine.\napiVersion: v1\nkind: Config\n"
@@ -33,6 +34,7 @@ type user struct {
 }
 
 func newUser(t *testing.T) *user {
+	undertest.NeedsCluster(t)
 	if backend() == "local" {
 		t.Parallel()
 	}

@@ -86,6 +86,7 @@ func runScripts(t *testing.T, dir string, vars ...string) {
 		Setup: func(e *testscript.Env) error {
 			cache, env := newHome(t, filepath.Join(e.WorkDir, "home"))
 			e.Vars = slices.Concat(e.Vars, env, []string{"TMPDIR=" + e.Getenv("TMPDIR"), "CACHE=" + cache}, vars)
+			e.Values[scriptTest{}] = e.T()
 			e.Defer(func() { removeAll(t, env) })
 			return nil
 		},
@@ -107,7 +108,17 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	expectStatus(ts, args[0], "tenterhook", args[1:]...)
 }
 
+// startsCluster matches the commands that do, unless they refuse their input.
+var startsCluster = regexp.MustCompile(`\btenterhook (run|up|drill)\b`)
+
+// scriptTest is the key under which a script has its subtest.
+type scriptTest struct{}
+
+// expectStatus ends a script under -short where it comes to need a cluster.
 func expectStatus(ts *testscript.TestScript, want, program string, args ...string) {
+	if testing.Short() && want != "2" && startsCluster.MatchString(program+" "+strings.Join(args, " ")) {
+		ts.Value(scriptTest{}).(testscript.T).Skip("the rest needs a cluster; leave out -short")
+	}
 	status := 0
 	if err := ts.Exec(program, args...); err != nil {
 		exit, ok := errors.AsType[*exec.ExitError](err)

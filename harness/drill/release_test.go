@@ -37,6 +37,7 @@ func (b *backend) Start(ctx context.Context, spec harness.ClusterSpec) (harness.
 // run drills on the local back end, and checks that no cluster is left.
 func run(t *testing.T, b *backend, d drill.Drill) *drill.Result {
 	t.Helper()
+	undertest.NeedsCluster(t)
 	d.Backend, d.Kubernetes, d.Artifacts, d.Patience = b, undertest.Kubernetes(), t.TempDir(), 3*time.Second
 	result, err := d.Run(t.Context())
 	t.Log("\n" + result.String())

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"io/fs"
 	"log"
 	"os"
@@ -31,6 +32,9 @@ var (
 
 func TestMain(m *testing.M) {
 	ExampleNewProvider()
+	if flag.Parse(); testing.Short() {
+		os.Exit(m.Run())
+	}
 	provider.WithVersion(undertest.Kubernetes())
 	var kubeconfig string
 	testenv.Setup(func(ctx context.Context, config *envconf.Config) (context.Context, error) {
@@ -45,6 +49,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestExample(test *testing.T) {
+	undertest.NeedsCluster(test)
 	var passed sync.Map
 	provider.Runner.Report = func(result harness.Result) { passed.Store(result.Scenario, result.Status == harness.Passed) }
 	t = test
@@ -55,6 +60,7 @@ func TestExample(test *testing.T) {
 }
 
 func TestTheClusterHasTheVersionAsked(t *testing.T) {
+	undertest.NeedsCluster(t)
 	want, err := local.Backend{}.Resolve(t.Context(), undertest.Kubernetes())
 	if got := provider.Runner.Cluster.Version(); err != nil || got != want {
 		t.Errorf("got %s, want %s: %v", got, want, err)
@@ -62,6 +68,7 @@ func TestTheClusterHasTheVersionAsked(t *testing.T) {
 }
 
 func TestTheFrameworksOwnClientWorks(t *testing.T) {
+	undertest.NeedsCluster(t)
 	testenv.Test(t, features.New("nodes").Assess("list", func(ctx context.Context, t *testing.T, config *envconf.Config) context.Context {
 		var nodes corev1.NodeList
 		if err := config.Client().Resources().List(ctx, &nodes); err != nil || len(nodes.Items) != 1 {
@@ -82,6 +89,7 @@ func TestFeaturesCarryLabels(t *testing.T) {
 }
 
 func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
+	undertest.NeedsCluster(t)
 	_, withPath := e2e.NewProvider(local.Backend{}).WithPath("bin/kind").Create(t.Context())
 	_, withFile := e2e.NewProvider(local.Backend{}).CreateWithConfig(t.Context(), "kind.yaml")
 	_, withVersion := e2e.NewProvider(local.Backend{}).WithVersion("newest").Create(t.Context())

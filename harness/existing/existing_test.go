@@ -34,6 +34,7 @@ type host struct {
 }
 
 func TestOnACluster(t *testing.T) {
+	undertest.NeedsCluster(t)
 	var backend harness.Backend = local.Backend{}
 	if undertest.OnKind() {
 		backend = kind.Backend{}

@@ -20,6 +20,7 @@ var (
 )
 
 func TestExample(test *testing.T) {
+	undertest.NeedsCluster(test)
 	t, version = test, undertest.Kubernetes()
 	ExampleRun()
 }

@@ -50,6 +50,7 @@ func spec() harness.ClusterSpec {
 }
 
 func needDocker(t *testing.T) *WithT {
+	undertest.NeedsCluster(t)
 	if !undertest.OnKind() {
 		t.Skip("needs Docker; run make test-docker")
 	}

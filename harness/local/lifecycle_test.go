@@ -41,6 +41,7 @@ func ownCluster(programs string) {
 // of shell, and become the real programs. It then moves the cache to a home so
 // deep that no socket there could be named.
 func wrappers(t *testing.T, line string) string {
+	undertest.NeedsCluster(t)
 	version, err := Backend{}.Resolve(t.Context(), undertest.Kubernetes())
 	check(t, err)
 	programs, err := Backend{}.programs(t.Context(), harness.ClusterSpec{Kubernetes: version})

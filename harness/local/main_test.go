@@ -55,6 +55,7 @@ type space struct {
 }
 
 func newSpace(t testing.TB) *space {
+	undertest.NeedsCluster(t)
 	if t, ok := t.(*testing.T); ok {
 		t.Parallel()
 	}

@@ -31,6 +31,7 @@ var (
 )
 
 func TestExamples(t *testing.T) {
+	undertest.NeedsCluster(t)
 	version = undertest.Kubernetes()
 	RegisterFailHandler(Fail)
 	ExampleStartCluster()

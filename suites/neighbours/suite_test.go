@@ -17,6 +17,7 @@ import (
 const patience = 4 * time.Minute
 
 func TestNeighbours(t *testing.T) {
+	undertest.NeedsCluster(t)
 	RegisterFailHandler(Fail)
 	config, _ := GinkgoConfiguration()
 	config.FailOnEmpty = true

@@ -21,6 +21,7 @@ import (
 //	TENTERHOOK_ARTIFACTS   a directory for what is saved of failures
 func Runner(t testing.TB) harness.Runner {
 	t.Helper()
+	undertest.NeedsCluster(t)
 	runner := harness.Runner{Kubernetes: undertest.Kubernetes(), Artifacts: os.Getenv("TENTERHOOK_ARTIFACTS")}
 	switch name := os.Getenv("TENTERHOOK_BACKEND"); name {
 	case "", "local":
