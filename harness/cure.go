@@ -25,7 +25,7 @@ func (t *trial) cure(ctx context.Context) error {
 	cure := t.stage.Cure()
 	flags := flagsOf(cure.Answers)
 	if len(flags) > 0 || cure.ByHand != nil {
-		if err := t.checkRestraint(ctx, flags); err != nil {
+		if err := t.checkPlainFix(ctx, flags); err != nil {
 			return err
 		}
 	}
@@ -62,9 +62,9 @@ func (t *trial) runFix(ctx context.Context, answers plan.Answers) (err error) {
 	return err
 }
 
-// checkRestraint runs a plain fix, which must leave the objects as they are and
+// checkPlainFix runs a plain fix, which must leave the objects as they are and
 // ask for the flags or, with none, say what a person should do.
-func (t *trial) checkRestraint(ctx context.Context, flags []plan.Need) error {
+func (t *trial) checkPlainFix(ctx context.Context, flags []plan.Need) error {
 	before, err := readObjects(ctx, t.stage, evidence.Declared)
 	if err != nil {
 		return err
@@ -92,8 +92,8 @@ func (t *trial) checkRestraint(ctx context.Context, flags []plan.Need) error {
 		return errors.New("a plain fix gives no next step")
 	}
 	for _, flag := range flags {
-		if !slices.ContainsFunc(advice.Needs, func(need plan.Need) bool { return question(need) == question(flag) }) {
-			return fmt.Errorf("a plain fix does not ask for %s", question(flag))
+		if !slices.ContainsFunc(advice.Needs, func(need plan.Need) bool { return flagWithoutValue(need) == flagWithoutValue(flag) }) {
+			return fmt.Errorf("a plain fix does not ask for %s", flagWithoutValue(flag))
 		}
 	}
 	return nil
@@ -114,8 +114,8 @@ func flagsOf(answers plan.Answers) []plan.Need {
 	return flags
 }
 
-// question is a flag without the part that only a person knows.
-func question(flag plan.Need) string {
+// flagWithoutValue is a flag without the part that only a person knows.
+func flagWithoutValue(flag plan.Need) string {
 	flag.Value, _, _ = strings.Cut(flag.Value, "=")
 	return strings.Join(flag.Args(), " ")
 }

@@ -48,15 +48,15 @@ func differences(before, after evidence.Objects) []string {
 		switch {
 		case was != nil && was.GetDeletionTimestamp() != nil:
 		case was == nil && metav1.GetControllerOf(is) != nil:
-		case was == nil, is == nil, !equality.Semantic.DeepEqual(intent(was), intent(is)):
+		case was == nil, is == nil, !equality.Semantic.DeepEqual(declaredFields(was), declaredFields(is)):
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// intent is an object without the fields that change by themselves.
-func intent(object *unstructured.Unstructured) map[string]any {
+// declaredFields is an object without the fields that change by themselves.
+func declaredFields(object *unstructured.Unstructured) map[string]any {
 	fields := maps.Clone(object.Object)
 	fields["metadata"] = []any{object.GetUID(), object.GetLabels(), object.GetAnnotations(), object.GetFinalizers(), object.GetDeletionTimestamp()}
 	delete(fields, "status")

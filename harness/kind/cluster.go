@@ -78,7 +78,7 @@ func (c *Cluster) Close(ctx context.Context) error {
 		if err := Remove(ctx, c.Name()); err != nil {
 			return err
 		}
-		c.watchdog.dismiss()
+		c.watchdog.stop()
 		c.watchdog = nil
 	}
 	return c.dir.Remove()
@@ -87,10 +87,10 @@ func (c *Cluster) Close(ctx context.Context) error {
 // connect finds the nodes and the API server, and holds it to the version asked.
 func (c *Cluster) connect(ctx context.Context) (err error) {
 	if c.nodes, err = c.provider.ListInternalNodes(c.Name()); err != nil {
-		return explained(err)
+		return withCommandOutput(err)
 	}
 	if c.controlPlanes, err = nodeutils.ControlPlaneNodes(c.nodes); err != nil {
-		return explained(err)
+		return withCommandOutput(err)
 	}
 	if c.config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig()); err != nil {
 		return fmt.Errorf("read the cluster's kubeconfig: %w", err)

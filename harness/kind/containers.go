@@ -88,7 +88,7 @@ func (c *Cluster) create(ctx context.Context) (err error) {
 	}
 	if err != nil {
 		c.awaitPendingContainers(cleanup)
-		return fmt.Errorf("create the kind cluster: %w", explained(err))
+		return fmt.Errorf("create the kind cluster: %w", withCommandOutput(err))
 	}
 	return c.watchdog.created()
 }
@@ -117,8 +117,8 @@ func (c *Cluster) awaitPendingContainers(ctx context.Context) {
 // would run on, and so would the docker commands attached to them.
 type watchdog struct {
 	cmd *exec.Cmd
-	// leash is held by this process alone, so it closes however we end.
-	leash io.WriteCloser
+	// stdin is held by this process alone, so it closes however we end.
+	stdin io.WriteCloser
 }
 
 // A line says that the containers exist. Before that, one may yet appear.
@@ -130,24 +130,24 @@ sweep "$1"`
 func startWatchdog(name string) (*watchdog, error) {
 	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", clusterLabel+"="+name)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	leash, err := cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start the cluster's watchdog: %w", err)
 	}
-	return &watchdog{cmd: cmd, leash: leash}, nil
+	return &watchdog{cmd: cmd, stdin: stdin}, nil
 }
 
 func (w *watchdog) created() error {
-	if _, err := fmt.Fprintln(w.leash); err != nil {
+	if _, err := fmt.Fprintln(w.stdin); err != nil {
 		return fmt.Errorf("reach the cluster's watchdog: %w", err)
 	}
 	return nil
 }
 
-func (w *watchdog) dismiss() {
+func (w *watchdog) stop() {
 	_ = w.cmd.Process.Kill()
 	_ = w.cmd.Wait() // it can only report the kill
 }

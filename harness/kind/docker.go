@@ -32,14 +32,14 @@ func dockerWithInput(ctx context.Context, input io.Reader, args ...string) (stri
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("docker %s: %w", args[0], cmp.Or(context.Cause(ctx), complaint(stderr.Bytes()), err))
+		return "", fmt.Errorf("docker %s: %w", args[0], cmp.Or(context.Cause(ctx), errorLine(stderr.Bytes()), err))
 	}
 	return strings.TrimSpace(stdout.String()), nil
 }
 
-// complaint picks from a failed command's output the line that says why: the
+// errorLine picks from a failed command's output the line that says why: the
 // last that starts by calling itself an error, or else the first.
-func complaint(output []byte) error {
+func errorLine(output []byte) error {
 	why := ""
 	for line := range strings.Lines(string(output)) {
 		line = strings.TrimSpace(line)
@@ -53,10 +53,10 @@ func complaint(output []byte) error {
 	return errors.New(why)
 }
 
-// explained replaces kind's "exit status 1" with what the command said.
-func explained(err error) error {
+// withCommandOutput replaces kind's "exit status 1" with what the command said.
+func withCommandOutput(err error) error {
 	if run := kindexec.RunErrorForError(err); run != nil {
-		return cmp.Or(complaint(run.Output), err)
+		return cmp.Or(errorLine(run.Output), err)
 	}
 	return err
 }

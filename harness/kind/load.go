@@ -87,7 +87,7 @@ func (c *Cluster) loadArchive(archive *io.SectionReader) error {
 	var group errgroup.Group
 	for _, node := range c.nodes {
 		group.Go(func() error {
-			return explained(nodeutils.LoadImageArchive(node, io.NewSectionReader(archive.Outer())))
+			return withCommandOutput(nodeutils.LoadImageArchive(node, io.NewSectionReader(archive.Outer())))
 		})
 	}
 	return group.Wait()

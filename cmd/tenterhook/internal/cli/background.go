@@ -58,7 +58,7 @@ func (a *app) inBackground(ctx context.Context, work func(context.Context) ([]le
 		// The down command is told of a failure. Nobody else is listening.
 		holders.Go(func() { _ = entry.Hold(ctx, l.release) })
 	}
-	status := a.conclude(ctx, err)
+	status := a.printError(ctx, err)
 	if len(leases) > 0 && ctx.Err() == nil {
 		if err := releaseCaller(status); err != nil {
 			cancel()

@@ -62,7 +62,7 @@ what it holds; read it before you send it.`,
 		if err != nil {
 			return err
 		}
-		a.progress.reassure("examining the hooks")
+		a.progress.sayOnTerminal("examining the hooks")
 		snap, err := core.Inspect(cmd.Context(), config, *options)
 		if err != nil {
 			return err

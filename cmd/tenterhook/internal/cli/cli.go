@@ -79,11 +79,11 @@ func Run(ctx context.Context, streams Streams, args []string) int {
 	a := &app{Streams: streams, args: args, progress: newProgress(streams.ErrOut)}
 	root := newRoot(a)
 	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
-	return int(a.conclude(ctx, root.ExecuteContext(ctx)))
+	return int(a.printError(ctx, root.ExecuteContext(ctx)))
 }
 
-// conclude prints a command's error, and returns the status that goes with it.
-func (a *app) conclude(ctx context.Context, err error) exitStatus {
+// printError prints a command's error, and returns the status that goes with it.
+func (a *app) printError(ctx context.Context, err error) exitStatus {
 	a.progress.clear()
 	var status exitStatus
 	switch {
@@ -93,13 +93,13 @@ func (a *app) conclude(ctx context.Context, err error) exitStatus {
 		return status
 	case errors.Is(err, syscall.EPIPE):
 	default:
-		fmt.Fprintln(a.ErrOut, "tenterhook:", oneLine(wording(ctx, err)))
+		fmt.Fprintln(a.ErrOut, "tenterhook:", oneLine(errorText(ctx, err)))
 	}
 	return errIncomplete
 }
 
-// wording is an error's text, unless it is only the echo of an interruption.
-func wording(ctx context.Context, err error) string {
+// errorText is an error's text, unless it is only the echo of an interruption.
+func errorText(ctx context.Context, err error) string {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return "interrupted"
 	}

@@ -93,7 +93,7 @@ func scopeFlags(cmd *cobra.Command) *core.Options {
 // diagnoseUntil diagnoses at least once, and again until the deadline for as
 // long as waiting may help. A hook may not even be registered yet.
 func (a *app) diagnoseUntil(ctx context.Context, config *rest.Config, options core.Options, deadline time.Time) (*diagnose.Result, error) {
-	a.progress.reassure("examining the hooks")
+	a.progress.sayOnTerminal("examining the hooks")
 	for delay := 100 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
 		result, err := core.Diagnose(ctx, config, options)
 		awaited := unsettled(result, err)

@@ -73,7 +73,7 @@ func (a *app) diagnoseFiles(cmd *cobra.Command, in *fileInput, hooks []string) (
 	result, err := core.DiagnoseFiles(cmd.Context(), files, options)
 	if err == nil && captured && len(result.Findings) > 0 {
 		a.progress.above(func() {
-			fmt.Fprintln(a.ErrOut, "These repairs are for the cluster that was captured. To rehearse them, give the file to 'tenterhook up'.")
+			fmt.Fprintln(a.ErrOut, "These repairs are for the cluster that was captured. To try them, give the file to 'tenterhook up'.")
 		})
 	}
 	return result, err

@@ -50,7 +50,7 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		GroupID: groupCluster,
 		Args:    atMost(0),
 	}
-	conn, format, scope, asker := connectionFlags(cmd), outputFlag(cmd), scopeFlags(cmd), a.yesFlag(cmd)
+	conn, format, scope, consent := connectionFlags(cmd), outputFlag(cmd), scopeFlags(cmd), a.yesFlag(cmd)
 	options := core.FixOptions{Settings: repair.Settings{Watch: revertWatch, Progress: a.progress.say}}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plans and try them as dry runs; change nothing")
@@ -82,10 +82,10 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 		}
 		config.Wrap((&outage{host: config.Host, say: a.progress.say}).watch)
 		options.Limit = time.Until(due)
-		a.progress.reassure("examining the hooks")
-		unasked := !options.DryRun && !asker.canAgree()
+		a.progress.sayOnTerminal("examining the hooks")
+		unasked := !options.DryRun && !consent.canConfirm()
 		options.DryRun = options.DryRun || unasked
-		plans := a.beside(*format)
+		plans := a.textOutput(*format)
 		options.Confirm = func(ctx context.Context, findings []diagnose.Finding) (bool, error) {
 			a.progress.clear()
 			for _, finding := range findings {
@@ -93,12 +93,12 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 					return false, err
 				}
 			}
-			return asker.ask(ctx, "Apply "+prose.Count(len(findings), "repair")+"?")
+			return consent.ask(ctx, "Apply "+prose.Count(len(findings), "repair")+"?")
 		}
 
 		outcome, err := core.Fix(cmd.Context(), config, options)
 		if err != nil {
-			err = cutShort(cmd, err, outcome)
+			err = withNextSteps(cmd, err, outcome)
 		}
 		if outcome == nil {
 			return err
@@ -117,9 +117,9 @@ reverses the rest. Without a terminal and without --yes, nothing is changed.`,
 	return cmd
 }
 
-// cutShort adds to the error of a fix what it has left, and what to run.
-func cutShort(cmd *cobra.Command, err error, outcome *repair.Outcome) error {
-	why := wording(cmd.Context(), err)
+// withNextSteps adds to the error of a fix what it has left, and what to run.
+func withNextSteps(cmd *cobra.Command, err error, outcome *repair.Outcome) error {
+	why := errorText(cmd.Context(), err)
 	switch {
 	case outcome != nil && outcome.Record != "":
 		undo := report.Text{Connection: connectionArgs(cmd)}.Command("undo")
@@ -185,32 +185,32 @@ func checkSetting(key, value string) error {
 	return nil
 }
 
-// beside returns where to write for a person: standard output, unless a
+// textOutput returns where to write for a person: standard output, unless a
 // program is reading that.
-func (a *app) beside(format string) io.Writer {
+func (a *app) textOutput(format string) io.Writer {
 	if format == formatText {
 		return a.Out
 	}
 	return a.ErrOut
 }
 
-// asker gets a person's agreement, at a prompt or in advance.
-type asker struct {
+// confirmer gets a person's agreement, at a prompt or in advance.
+type confirmer struct {
 	*app
 	yes     bool
 	answers *bufio.Reader
 }
 
-func (a *app) yesFlag(cmd *cobra.Command) *asker {
-	k := &asker{app: a}
+func (a *app) yesFlag(cmd *cobra.Command) *confirmer {
+	k := &confirmer{app: a}
 	cmd.Flags().BoolVarP(&k.yes, "yes", "y", false, "make the changes without asking")
 	return k
 }
 
-func (k *asker) canAgree() bool { return k.yes || isTerminal(k.In) }
+func (k *confirmer) canConfirm() bool { return k.yes || isTerminal(k.In) }
 
-func (k *asker) ask(ctx context.Context, question string) (bool, error) {
-	if k.yes || !k.canAgree() {
+func (k *confirmer) ask(ctx context.Context, question string) (bool, error) {
+	if k.yes || !k.canConfirm() {
 		return k.yes, nil
 	}
 	if k.answers == nil {

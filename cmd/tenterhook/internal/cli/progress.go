@@ -52,8 +52,8 @@ func (p *progress) say(message string) {
 	p.draw()
 }
 
-// reassure shows that a wait is no hang. A log needs no such line.
-func (p *progress) reassure(message string) {
+// sayOnTerminal shows that a wait is no hang. A log needs no such line.
+func (p *progress) sayOnTerminal(message string) {
 	if p.terminal != nil {
 		p.say(message)
 	}

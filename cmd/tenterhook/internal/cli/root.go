@@ -24,7 +24,7 @@ failed; 2 could not run, or could not make a check.`,
 		Example: `  # Reproduce and repair every known failure in a throw-away cluster
   tenterhook run
 
-  # Find out why a webhook of the current cluster fails, then mend it
+  # Find out why a webhook of the current cluster fails, then fix it
   tenterhook diagnose
   tenterhook fix`,
 		Args:                       unknownCommand,

@@ -106,7 +106,7 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 	done := map[string]int{}
 	runner.Report = func(result harness.Result) {
 		done[result.Kubernetes]++
-		o.progress.reassure(fmt.Sprintf("Running on Kubernetes %s: %d of %d done", result.Kubernetes, done[result.Kubernetes], len(list)))
+		o.progress.sayOnTerminal(fmt.Sprintf("Running on Kubernetes %s: %d of %d done", result.Kubernetes, done[result.Kubernetes], len(list)))
 		switch {
 		case *o.format == formatJSON, len(versions) > 1 && result.Status != harness.Failed:
 			// These are left to the document or the table.
@@ -125,13 +125,13 @@ func (o *runOptions) run(ctx context.Context, backend harness.Backend, list []sc
 		}
 	}
 
-	o.progress.reassure(lookingForKubernetes)
+	o.progress.sayOnTerminal(lookingForKubernetes)
 	start := time.Now()
 	results, err := runner.RunVersions(ctx, versions, list...)
 	o.progress.clear()
 	document.Results = results
 	if err != nil {
-		document.Error = wording(ctx, err)
+		document.Error = errorText(ctx, err)
 	}
 	if ctx.Err() != nil {
 		document.Kept = nil

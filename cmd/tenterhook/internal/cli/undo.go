@@ -24,14 +24,14 @@ Run it again to reverse the fix before that one.`,
 		GroupID: groupCluster,
 		Args:    atMost(0),
 	}
-	conn, format, asker := connectionFlags(cmd), outputFlag(cmd), a.yesFlag(cmd)
+	conn, format, consent := connectionFlags(cmd), outputFlag(cmd), a.yesFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := conn.connect(cmd.Context())
 		if err != nil {
 			return err
 		}
-		changes := a.beside(*format)
+		changes := a.textOutput(*format)
 		reversal, err := core.Undo(cmd.Context(), config, core.UndoOptions{
 			Progress: a.progress.say,
 			Confirm: func(ctx context.Context, fixed time.Time, undo []plan.Change) (bool, error) {
@@ -40,10 +40,10 @@ Run it again to reverse the fix before that one.`,
 				if _, err := fmt.Fprintf(changes, "To undo the fix of %s:\n\n%s\n", fixed.Local().Format(time.DateTime), diff); err != nil {
 					return false, err
 				}
-				if !asker.canAgree() {
+				if !consent.canConfirm() {
 					return false, errors.New("nothing was changed, as there is no terminal to ask on; pass --yes to undo")
 				}
-				return asker.ask(ctx, "Undo it?")
+				return consent.ask(ctx, "Undo it?")
 			},
 		})
 		if err != nil {

@@ -135,7 +135,7 @@ func (o *upOptions) start(ctx context.Context) ([]lease, error) {
 	if o.scenario != nil {
 		spec.APIServerFlags = o.scenario.APIServerFlags
 	}
-	o.progress.reassure(lookingForKubernetes)
+	o.progress.sayOnTerminal(lookingForKubernetes)
 	cluster, err := harness.Start(ctx, o.backend, spec)
 	if err != nil {
 		return nil, err

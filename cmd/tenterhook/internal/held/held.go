@@ -1,6 +1,6 @@
 // Package held is the register of clusters that a background process keeps
 // alive. A holder is asked to stop through a file and awaited through a lock, so
-// no process id is ever stored, to be reused by a stranger.
+// no process id is ever stored, to be reused by another process.
 package held
 
 import (

@@ -157,20 +157,20 @@ func (c *ControlPlane) run(ctx context.Context, program string, flags map[string
 		err := check(ctx)
 		switch {
 		case child.Exited():
-			return fmt.Errorf("%s exited: %s", program, c.lastWords(program))
+			return fmt.Errorf("%s exited: %s", program, c.exitReason(program))
 		case err == nil:
 			return nil
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w; its last log line: %s", program, context.Cause(ctx), c.lastWords(program))
+			return fmt.Errorf("wait for %s: %w; its last log line: %s", program, context.Cause(ctx), c.exitReason(program))
 		case <-time.After(pollInterval):
 		}
 	}
 }
 
-// lastWords is the line of a log that is likeliest to say why it ends.
-func (c *ControlPlane) lastWords(program string) string {
+// exitReason is the line of a log that is likeliest to say why it ends.
+func (c *ControlPlane) exitReason(program string) string {
 	log, err := os.ReadFile(c.logPath(program))
 	if err != nil {
 		return err.Error()

@@ -46,7 +46,7 @@ func (c *ControlPlane) startEtcd(ctx context.Context) error {
 	case <-etcd.Server.ReadyNotify():
 		return nil
 	case <-etcd.Server.StopNotify():
-		return fmt.Errorf("etcd stopped: %s", c.lastWords("etcd"))
+		return fmt.Errorf("etcd stopped: %s", c.exitReason("etcd"))
 	case <-ctx.Done():
 		return fmt.Errorf("wait for etcd: %w", context.Cause(ctx))
 	}

@@ -81,7 +81,7 @@ func (w *worker) syncContainer(ctx context.Context, c *container) error {
 	env, err := w.environment(ctx, c.spec)
 	if err != nil {
 		c.wait("CreateContainerConfigError", err.Error())
-		w.complain(w.node.kubelet, w.subject(c), "Failed", "Error: "+err.Error())
+		w.warnThrottled(w.node.kubelet, w.subject(c), "Failed", "Error: "+err.Error())
 		return transient(err)
 	}
 	if c.current != nil {
@@ -110,7 +110,7 @@ func (w *worker) backingOff(c *container) bool {
 	}
 	pod := fmt.Sprintf("%s_%s(%s)", w.name, w.namespace, w.uid)
 	c.wait("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", c.backOff, c.spec.Name, pod))
-	w.complain(w.node.kubelet, w.subject(c), "BackOff", fmt.Sprintf("Back-off restarting failed container %s in pod %s", c.spec.Name, pod))
+	w.warnThrottled(w.node.kubelet, w.subject(c), "BackOff", fmt.Sprintf("Back-off restarting failed container %s in pod %s", c.spec.Name, pod))
 	w.wakeAt(due)
 	return true
 }

@@ -52,11 +52,11 @@ func (w *worker) event(c *container, reason, message string) {
 	w.node.kubelet.note(w.subject(c), reason, message)
 }
 
-// complain records a warning about a lasting state, but not at every sync.
-func (w *worker) complain(source recorder, subject runtime.Object, reason, message string) {
-	if time.Since(w.complaints[message]) >= reminder {
-		w.complaints[message] = time.Now()
+// warnThrottled records a warning about a lasting state, but not at every sync.
+func (w *worker) warnThrottled(source recorder, subject runtime.Object, reason, message string) {
+	if time.Since(w.lastWarned[message]) >= reminder {
+		w.lastWarned[message] = time.Now()
 		source.warn(subject, reason, message)
 	}
-	w.wakeAt(w.complaints[message].Add(reminder))
+	w.wakeAt(w.lastWarned[message].Add(reminder))
 }

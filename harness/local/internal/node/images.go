@@ -27,20 +27,20 @@ func (w *worker) admitImages() bool {
 	admitted := true
 	for _, c := range w.containers {
 		c.waiting = nil
-		if w.foreign(c) {
+		if w.refuseImage(c) {
 			admitted = false
 		}
 	}
 	return admitted
 }
 
-func (w *worker) foreign(c *container) bool {
+func (w *worker) refuseImage(c *container) bool {
 	if strings.HasPrefix(c.spec.Image, registry+"/") {
 		return false
 	}
 	message := fmt.Sprintf("The local back end runs only tenterhook's fixture images; use --backend kind to run %q", c.spec.Image)
 	c.wait(harness.UnsupportedImage, message)
-	w.complain(w.node.kubelet, w.subject(c), harness.UnsupportedImage, message)
+	w.warnThrottled(w.node.kubelet, w.subject(c), harness.UnsupportedImage, message)
 	return true
 }
 
@@ -52,11 +52,11 @@ func (w *worker) pull(c *container) bool {
 	switch {
 	case present && c.spec.ImagePullPolicy != corev1.PullAlways:
 		return true
-	case w.foreign(c):
+	case w.refuseImage(c):
 		return false
 	case c.spec.ImagePullPolicy == corev1.PullNever:
 		c.wait("ErrImageNeverPull", fmt.Sprintf("Container image %q is not present with pull policy of Never", image))
-		w.complain(w.node.kubelet, w.subject(c), c.waiting.Reason, c.waiting.Message)
+		w.warnThrottled(w.node.kubelet, w.subject(c), c.waiting.Reason, c.waiting.Message)
 		return false
 	}
 	if c.pullImage != image {
@@ -64,14 +64,14 @@ func (w *worker) pull(c *container) bool {
 		w.event(c, "Pulling", fmt.Sprintf("Pulling image %q", image))
 	}
 	why := pullError(image)
-	w.complain(w.node.kubelet, w.subject(c), "Failed", fmt.Sprintf("Failed to pull image %q: %s", image, why))
+	w.warnThrottled(w.node.kubelet, w.subject(c), "Failed", fmt.Sprintf("Failed to pull image %q: %s", image, why))
 	if next := c.pullFailed.Add(pullBackOff); time.Now().Before(next) {
 		c.wait("ErrImagePull", why)
 		w.wakeAt(next)
 	} else {
 		c.wait("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: ErrImagePull: %s", image, why))
 	}
-	w.complain(w.node.kubelet, w.subject(c), "Failed", "Error: "+c.waiting.Reason)
+	w.warnThrottled(w.node.kubelet, w.subject(c), "Failed", "Error: "+c.waiting.Reason)
 	return false
 }
 

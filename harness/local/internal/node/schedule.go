@@ -30,7 +30,7 @@ func (w *worker) schedule(ctx context.Context) error {
 	}
 	if why := w.node.place(ctx, w.pod, node); why != "" {
 		message := "0/1 nodes are available: 1 " + why + ". preemption: 0/1 nodes are available: 1 Preemption is not helpful for scheduling."
-		w.complain(w.node.scheduler, w.pod, "FailedScheduling", message)
+		w.warnThrottled(w.node.scheduler, w.pod, "FailedScheduling", message)
 		return w.report(ctx, corev1.PodStatus{Conditions: []corev1.PodCondition{
 			w.condition(corev1.PodScheduled, false, corev1.PodReasonUnschedulable, message),
 		}})
@@ -40,7 +40,7 @@ func (w *worker) schedule(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Name: w.name, UID: w.uid},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node.Name},
 	}, metav1.CreateOptions{}); err != nil {
-		w.complain(w.node.scheduler, w.pod, "FailedScheduling", `running Bind plugin "DefaultBinder": `+err.Error())
+		w.warnThrottled(w.node.scheduler, w.pod, "FailedScheduling", `running Bind plugin "DefaultBinder": `+err.Error())
 		return err
 	}
 	// From here on the PodScheduled condition is the API server's.
@@ -51,7 +51,7 @@ func (w *worker) schedule(ctx context.Context) error {
 
 // place reserves room for a pod, or says in the scheduler's words why not.
 func (n *Node) place(ctx context.Context, pod *corev1.Pod, node *corev1.Node) (why string) {
-	if why := unfit(ctx, pod, node); why != "" {
+	if why := whyUnschedulable(ctx, pod, node); why != "" {
 		return why
 	}
 	n.mu.Lock()
@@ -75,14 +75,14 @@ func (n *Node) place(ctx context.Context, pod *corev1.Pod, node *corev1.Node) (w
 	return ""
 }
 
-// occupy counts a pod that runs here, whoever bound it.
-func (n *Node) occupy(pod *corev1.Pod) {
+// reserve counts a pod that runs here, whoever bound it.
+func (n *Node) reserve(pod *corev1.Pod) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.placed[pod.UID] = pod
 }
 
-func (n *Node) vacate(uid types.UID) {
+func (n *Node) unreserve(uid types.UID) {
 	n.mu.Lock()
 	_, was := n.placed[uid]
 	delete(n.placed, uid)
@@ -92,7 +92,7 @@ func (n *Node) vacate(uid types.UID) {
 	}
 }
 
-func unfit(ctx context.Context, pod *corev1.Pod, node *corev1.Node) (why string) {
+func whyUnschedulable(ctx context.Context, pod *corev1.Pod, node *corev1.Node) (why string) {
 	logger := klog.FromContext(ctx)
 	cordon := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	if node.Spec.Unschedulable && !scheduling.TolerationsTolerateTaint(logger, pod.Spec.Tolerations, cordon, false) {

@@ -66,7 +66,7 @@ func selfSigned() (tls.Certificate, error) {
 	return tls.Certificate{Certificate: [][]byte{leaf.Cert.Raw, ca.Cert.Raw}, PrivateKey: leaf.Key}, nil
 }
 
-// authenticated refuses strangers after the handshake, as the kubelet does, so a
+// authenticated refuses unknown clients after the handshake, as the kubelet does, so a
 // hook that is misrouted here gets to see the certificate.
 func (n *Node) authenticated(next http.HandlerFunc) http.HandlerFunc {
 	options := x509.VerifyOptions{Roots: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}

@@ -75,7 +75,7 @@ func (w *worker) mount(ctx context.Context) (complete bool, err error) {
 		}
 		complete, err = false, errors.Join(err, transient(failure))
 		w.mounted.Store(false)
-		w.complain(w.node.kubelet, w.pod, "FailedMount", fmt.Sprintf("MountVolume.SetUp failed for volume %q : %v", volume.Name, failure))
+		w.warnThrottled(w.node.kubelet, w.pod, "FailedMount", fmt.Sprintf("MountVolume.SetUp failed for volume %q : %v", volume.Name, failure))
 	}
 	w.volumes.Store(&fresh)
 	return complete, err

@@ -39,7 +39,7 @@ type worker struct {
 	pod        *corev1.Pod
 	alarm      time.Time
 	topics     map[topic]struct{}
-	complaints map[string]time.Time
+	lastWarned map[string]time.Time
 	reported   corev1.PodStatus
 	tokens     map[string]token
 
@@ -61,7 +61,7 @@ func newWorker(n *Node, pod *corev1.Pod) *worker {
 		node: n, uid: pod.UID, namespace: pod.Namespace, name: pod.Name, pod: pod,
 		woken:      make(chan struct{}, 1),
 		topics:     map[topic]struct{}{},
-		complaints: map[string]time.Time{},
+		lastWarned: map[string]time.Time{},
 		tokens:     map[string]token{},
 	}
 	for i := range pod.Spec.InitContainers {
@@ -147,7 +147,7 @@ func (w *worker) sync(ctx context.Context) error {
 	}
 	var failure error
 	if !w.finished {
-		w.node.occupy(w.pod)
+		w.node.reserve(w.pod)
 		failure = w.advance(ctx)
 		if phase := w.phase(); phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 			w.finish()
@@ -207,7 +207,7 @@ func (w *worker) finish() {
 		}
 	}
 	w.node.Network.RemovePod(w.ip)
-	w.node.vacate(w.uid)
+	w.node.unreserve(w.uid)
 }
 
 // terminate does not use the grace period, since the fixture server ends at once.
