@@ -29,6 +29,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # To see, before a pod is stopped, that its successor could start. Pods are
+  # created only as dry runs.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   # delete is for undoing a create.
   - apiGroups: [""]
     resources: [secrets]

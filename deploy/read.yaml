@@ -52,9 +52,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
-  # Only to learn whether those that a new pod needs are there.
   - apiGroups: [""]
     resources: [configmaps]
+    resourceNames: [kube-root-ca.crt]
     verbs: [get]
   - apiGroups: [""]
     resources: [pods/log]

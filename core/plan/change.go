@@ -33,6 +33,8 @@ type Change struct {
 	// Temporary marks a patch that only clears the way for new pods. It is taken
 	// back once they are up, or the repair has ended without them.
 	Temporary bool `json:"temporary,omitempty"`
+	// Stops names a ready pod that the change stops before its successor is ready.
+	Stops string `json:"-"`
 }
 
 // Object names what a change writes. UID and ResourceVersion, when set, are

@@ -81,6 +81,9 @@ func (a *applier) apply(ctx context.Context, j *job, timeout time.Duration) erro
 			return err
 		}
 	}
+	if err := a.trySuccessors(ctx, changes); err != nil {
+		return err
+	}
 	for _, crd := range j.Finding.Plan.Save {
 		note, err := a.save(ctx, crd)
 		if err != nil {

@@ -30,7 +30,7 @@ func sameIn(object plan.Object, a, b any) bool {
 	return same(a, b)
 }
 
-// unusableError is a custom resource that a plan counts on in vain.
+// unusableError is an object that a plan counts on in vain.
 type unusableError struct {
 	object plan.Object
 	reason string

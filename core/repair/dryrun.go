@@ -61,6 +61,9 @@ func (f *fixer) dryRunPlan(ctx context.Context, j *job) {
 			j.waited = append(j.waited, blocked.Hook)
 		}
 	}
+	if err := f.trySuccessors(ctx, changes); err != nil {
+		j.Notes = append(j.Notes, "the dry run failed: "+err.Error())
+	}
 	if j.stopgap != "" {
 		j.Notes = append(j.Notes, j.stopgap)
 	}

@@ -133,7 +133,7 @@ func (f *fixer) rollBack(ctx context.Context, j *job) {
 	ctx, cancel = f.outlast(ctx, Grace)
 	defer cancel()
 	kept, err := f.takeBack(ctx, waiting, append(lasting, f.journal.temporary(j.Finding.Hooks)...), j.ours, false, f.options.Timeout)
-	if j.Notes = append(j.Notes, kept...); err != nil {
+	if j.Notes = slices.Concat(j.Notes, kept, f.stopped(ctx, j)); err != nil {
 		f.halfDone.Store(true)
 		j.end(Failed, "%s; rolling back failed too, so run undo: %v", j.Detail, err)
 	}

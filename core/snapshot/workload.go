@@ -25,9 +25,6 @@ type Workload struct {
 	Autoscaler string `json:"autoscaler,omitempty"`
 	// Parked is the key of an annotation by which something has put it at zero.
 	Parked string `json:"parked,omitempty"`
-	// Lacks are the Secrets and ConfigMaps that a new pod needs and that are absent, each
-	// as "KIND NAME". Those that may hold a certificate are left out.
-	Lacks []string `json:"lacks,omitempty"`
 	// Revisions are its earlier and present templates, newest first.
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Blocked is the API server's reason for refusing to create its pods.
@@ -36,8 +33,6 @@ type Workload struct {
 	// Rights is nil when they could not be reviewed.
 	Rights *Rights `json:"rights,omitempty"`
 
-	// Requires are those that Lacks is chosen from.
-	Requires []string `json:"-"`
 	// Grants are the roles that the manifests bind to its service account.
 	Grants []Grant `json:"-"`
 	// Hosts are the names that a Job of the manifests is to make a certificate for.

@@ -1,6 +1,7 @@
 package neighbours
 
 import (
+	"context"
 	"errors"
 	"maps"
 
@@ -9,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -183,16 +185,39 @@ var _ = Describe("fix", Label("cases"), func() {
 			Expect(describe(s.leaveToPerson(ctx))).To(And(ContainSubstring("KnativeServing"), ContainSubstring("spec.registry.override.webhook")))
 		}, bounded)
 
-		It("stops no pod whose successor would wait for a ConfigMap that is gone", func(ctx SpecContext) {
-			s := given(ctx, "lost-settings", expired)
-			settings := &corev1.ConfigMap{ObjectMeta: s.meta("settings")}
-			s.Fixture.Extra = append(s.Fixture.Extra, settings)
-			s.Fixture.Container().EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: settings.Name}}}}
+		DescribeTable("stops no pod whose successor could not start", func(ctx SpecContext, namespace string, spoil func(context.Context, *site) error, why string) {
+			s := given(ctx, namespace, expired)
+			s.Fixture.Extra = append(s.Fixture.Extra, &corev1.ConfigMap{ObjectMeta: s.meta("settings"), Data: map[string]string{"mode": "strict"}})
+			s.Fixture.Container().Env = []corev1.EnvVar{{Name: "MODE", ValueFrom: &corev1.EnvVarSource{
+				ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}, Key: "mode"},
+			}}}
 			s.Fixture.Deployment.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+			s.Fixture.Validating.Webhooks[0].Rules[0].Operations = []admissionv1.OperationType{admissionv1.Create}
 			s.start(ctx)
-			Expect(s.others.Delete(ctx, settings)).To(Succeed())
-			Expect(describe(s.leaveToPerson(ctx))).To(ContainSubstring("create ConfigMap settings"))
-		}, bounded)
+			Expect(spoil(ctx, s)).To(Succeed())
+			pods := s.backendPods(ctx)
+			Expect(describe(s.leaveToPerson(ctx))).To(ContainSubstring(why))
+			Expect(s.backendPods(ctx)).To(Equal(pods))
+		},
+			Entry("for want of a ConfigMap", "lost-settings", func(ctx context.Context, s *site) error {
+				return s.others.Delete(ctx, &corev1.ConfigMap{ObjectMeta: s.meta("settings")})
+			}, "needs ConfigMap settings", bounded),
+			Entry("for want of a key", "lost-key", func(ctx context.Context, s *site) error {
+				return edit(ctx, s, &corev1.ConfigMap{ObjectMeta: s.meta("settings")}, func(c *corev1.ConfigMap) { c.Data = nil })
+			}, "needs key mode", bounded),
+			Entry("under a policy that came later", "late-policy", func(ctx context.Context, s *site) error {
+				namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.app.Namespace}}
+				if err := edit(ctx, s, namespace, func(n *corev1.Namespace) { n.Labels["pod-security.kubernetes.io/enforce"] = "restricted" }); err != nil {
+					return err
+				}
+				return kube.Await(ctx, func(ctx context.Context) error {
+					if _, err := s.others.DryRun(ctx, &corev1.Pod{ObjectMeta: s.meta("trial"), Spec: *s.Fixture.Pod()}); !apierrors.IsForbidden(err) {
+						return errors.New("the policy is not enforced yet")
+					}
+					return nil
+				})
+			}, "violates PodSecurity", bounded),
+		)
 
 		It("takes back a repair whose new pods cannot start", func(ctx SpecContext) {
 			s := given(ctx, "no-room", expired)

@@ -138,7 +138,6 @@ func (r *Reader) readNamespace(ctx context.Context, namespace string, suspects [
 		r.readMounts(ctx, namespace, &w.Template, !mine)
 		if mine {
 			r.readHistory(ctx, w, pods)
-			r.readRequired(ctx, w)
 		}
 	})
 

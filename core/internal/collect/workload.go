@@ -36,7 +36,7 @@ var parking = regexp.MustCompile(`(?i)pause|replicas|downscal|scaled?-?down|slee
 func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) *snapshot.Workload {
 	return &snapshot.Workload{
 		Meta: metaOf(object, nil), Kind: kind, Replicas: 1, Owner: ownerOf(object),
-		Selector: selector, PodLabels: template.Labels, Template: podSpecOf(&template.Spec), Requires: requiredBy(&template.Spec),
+		Selector: selector, PodLabels: template.Labels, Template: podSpecOf(&template.Spec),
 	}
 }
 

@@ -43,8 +43,7 @@ var rules = []func(*review, plan.Change) *objection{
 	(*review).owned, (*review).parked, (*review).workingHook,
 	(*review).provided, (*review).unproven, (*review).sharedSecret, (*review).lostKeys, (*review).distrustingClients, (*review).takesAppliedFields,
 	(*review).sharedPort, (*review).narrowedService,
-	(*review).foreignPods, (*review).stagedTemplate, (*review).stuckRollout, (*review).lackingPod,
-	(*review).unpreparedHook, (*review).lastingEviction, (*review).overBudget,
+	(*review).foreignPods, (*review).stagedTemplate, (*review).stuckRollout, (*review).unpreparedHook, (*review).lastingEviction, (*review).overBudget,
 	(*review).neighboursUnknown,
 }
 
@@ -60,6 +59,9 @@ func Pass(facts *backend.Facts, p plan.Plan, broken []*snapshot.Hook, warning bo
 			r.plan.Else = nil
 			r.plan.Needs = slices.Concat(r.plan.Needs, r.needs())
 			r.plan.Effects, r.plan.Watch = r.effects(), r.watched()
+			for i, change := range r.plan.Changes {
+				r.plan.Changes[i].Stops = r.stops(change)
+			}
 			return r.plan, reasons
 		}
 		reasons, byHand.Next = append(reasons, o.reason), cmp.Or(byHand.Next, o.step)
@@ -120,7 +122,7 @@ func (r *review) serviceOf(change plan.Change) *snapshot.Service {
 
 func (r *review) unusable(change plan.Change) *objection {
 	if why := r.answers.Unusable[change.Object.String()]; why != "" {
-		return because("%s", why).instead("see why, then %s", r.plan.Summary)
+		return because("%s", why).instead("put that right and run fix again, or by hand %s", r.plan.Summary)
 	}
 	return nil
 }

@@ -69,21 +69,6 @@ func (r *review) stuckRollout(change plan.Change) *objection {
 	return nil
 }
 
-// lackingPod replaces no ready pod with one that could not start. Where the old pod stops
-// first, taking the change back would not bring it back.
-func (r *review) lackingPod(change plan.Change) *objection {
-	if !slices.ContainsFunc(r.restarted(change), func(p *snapshot.Pod) bool { return p.Ready }) {
-		return nil
-	}
-	w := r.workloadOf(change)
-	lacks := lists.Filter(w.Lacks, func(object string) bool { return r.Secret == nil || object != "Secret "+r.Secret.Name })
-	if len(lacks) == 0 {
-		return nil
-	}
-	return because("a new pod of %s could not start without %s", w, prose.List(lacks)).
-		instead("create %s, which its template refers to, and run fix again", prose.List(lacks))
-}
-
 // unpreparedHook has no pod load a certificate that a hook which works would reject.
 func (r *review) unpreparedHook(change plan.Change) *objection {
 	if len(r.restarted(change)) == 0 || slices.ContainsFunc(r.plan.Changes, r.replacesIssuer) {
@@ -129,6 +114,14 @@ func (r *review) stoppedAtOnce(change plan.Change) int32 {
 		return 1
 	}
 	return w.MaxUnavailable
+}
+
+// stops names a ready pod that a change stops before its successor is ready, or is "".
+func (r *review) stops(change plan.Change) string {
+	if ready := lists.Filter(r.restarted(change), func(p *snapshot.Pod) bool { return p.Ready }); len(ready) > 0 && r.stoppedAtOnce(change) > 0 {
+		return ready[0].Name
+	}
+	return ""
 }
 
 func (r *review) makesRoom(change plan.Change) bool {
