@@ -10,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,7 +78,33 @@ func registersItself(in *install) {
 
 // guardCases have owners and neighbours that suites/neighbours cannot stage.
 var guardCases = []ruleCase{
-	{name: "a Gateway of another namespace keeps its certificate", spoil: expired(gateway), cause: diagnose.CertExpired, says: "Gateway front", writes: ownSecret},
+	{name: "a Gateway of another namespace keeps its certificate", spoil: expired(gateway), cause: diagnose.CertExpired, says: "Gateway front of namespace edge", writes: ownSecret},
+	{
+		name: "an Ingress keeps the certificate that its annotation names", cause: diagnose.CertExpired, says: "Ingress site", writes: ownSecret,
+		spoil: expired(func(in *install) {
+			in.extra = append(in.extra, &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{
+				Namespace: shop, Name: "site", Annotations: map[string]string{"example.com/proxy-ssl-secret": "shop/gate-id"},
+			}})
+		}),
+	},
+	{
+		name: "a Secret that is copied elsewhere stays", cause: diagnose.CertExpired, says: "the copies of Secret gate-id", writes: ownSecret,
+		spoil: expired(func(in *install) { in.secret.Annotations = map[string]string{"example.com/replicate-to": "edge"} }),
+	},
+	{
+		name: "a load balancer's other port gets no new pods", cause: diagnose.SelectorMatchesNothing, says: "port 80 of Service gate", writes: []string{},
+		spoil: func(in *install) {
+			in.service.Spec.Type, in.service.Spec.Selector = corev1.ServiceTypeLoadBalancer, map[string]string{"app": "maintenance"}
+			in.service.Spec.Ports = append(in.service.Spec.Ports, corev1.ServicePort{Name: "admin", Port: 80})
+		},
+	},
+	{
+		name: "the plan says that an emptyDir is lost", cause: diagnose.CertExpired, says: "emptyDir volumes of Deployment gate",
+		spoil: expired(func(in *install) {
+			spec := &in.deployment.Spec.Template.Spec
+			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		}),
+	},
 	{
 		name: "a pod is not moved from a Secret that has its password", cause: diagnose.CertExpired, says: "also takes password", writes: []string{},
 		spoil: expired(gateway, func(in *install) { in.secret.Data["password"] = []byte("x") }),

@@ -33,21 +33,26 @@ func (c cluster) podsOf(ctx context.Context, object plan.Object) ([]corev1.Pod, 
 		}
 		options.LabelSelector = metav1.FormatLabelSelector(w.Spec.Selector)
 	}
+	pods, err := c.pods(ctx, object.Namespace, options)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return owner == nil || workloadOf(&pod) != bare(object) && (owner.Kind != object.Kind || owner.Name != object.Name)
+	}), err
+}
+
+func (c cluster) pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
 	var pods corev1.PodList
 	err := retry(ctx, func() error {
-		list, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: object.Namespace}).List(ctx, options)
+		list, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: namespace}).List(ctx, options)
 		if err != nil {
 			return err
 		}
 		return runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &pods)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list the pods of %s: %w", object, err)
+		return nil, fmt.Errorf("list the pods of namespace %s: %w", namespace, err)
 	}
-	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		owner := metav1.GetControllerOf(&pod)
-		return owner == nil || workloadOf(&pod) != bare(object) && (owner.Kind != object.Kind || owner.Name != object.Name)
-	}), nil
+	return pods.Items, nil
 }
 
 // workloadOf names what replaces a pod. It has no name if nothing does.

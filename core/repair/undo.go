@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -122,6 +123,9 @@ func (a *applier) preview(ctx context.Context, entries []*entry) ([]plan.Change,
 			}
 		}
 		restored, err := e.reverse(live, true)
+		if err == nil && live != nil && restored == nil {
+			err = a.checkUnshared(ctx, e.Object, entries)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("nothing was undone: %w; the old values are in %s", err, a.journal.path())
 		}
@@ -131,6 +135,26 @@ func (a *applier) preview(ctx context.Context, entries []*entry) ([]plan.Change,
 		}
 	}
 	return changes, nil
+}
+
+// checkUnshared fails if a Secret that the fix gave to one workload has since come to be
+// used by another.
+func (c cluster) checkUnshared(ctx context.Context, secret plan.Object, entries []*entry) error {
+	given := slices.IndexFunc(entries, func(e *entry) bool {
+		return e.Object.Namespace == secret.Namespace &&
+			slices.ContainsFunc(e.Fields, func(f field) bool { return f.Path.Has("volumes") && f.After == secret.Name })
+	})
+	if !isSecret(secret) || given < 0 {
+		return nil
+	}
+	pods, err := c.pods(ctx, secret.Namespace, metav1.ListOptions{})
+	for _, pod := range pods {
+		uses := slices.ContainsFunc(referencesOf(&pod.Spec), func(r reference) bool { return r.kind == secret.Kind && r.name == secret.Name })
+		if uses && pod.DeletionTimestamp == nil && workloadOf(&pod) != bare(entries[given].Object) {
+			return fmt.Errorf("pod %s has come to use %s since the fix", pod.Name, secret)
+		}
+	}
+	return err
 }
 
 // shown describes the reversal of an entry, without a Secret's values.

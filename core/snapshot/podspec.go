@@ -12,6 +12,8 @@ type PodSpec struct {
 	Containers     []Container `json:"containers"`
 	// Mounts has one entry for each mounted Secret.
 	Mounts []Mount `json:"mounts,omitempty"`
+	// EmptyDir says that a volume ends with the pod.
+	EmptyDir bool `json:"emptyDir,omitempty"`
 	// NetAdmin says that a container may rewrite the pod's routing.
 	NetAdmin bool `json:"netAdmin,omitempty"`
 	// Mentions lists the Secrets of the Snapshot that arguments or variables name.

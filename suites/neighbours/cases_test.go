@@ -96,6 +96,26 @@ var _ = Describe("fix", Label("cases"), func() {
 			Expect(describe(s.cure(ctx, plain))).To(MatchRegexp(`Ingress \S*storefront`))
 		}, bounded)
 
+		It("keeps the certificate that a controller of another namespace names", func(ctx SpecContext) {
+			s, edge := given(ctx, "default-certificate", expired), given(ctx, "edge", scenarios.Scenario{})
+			edge.Fixture.Container().Env = []corev1.EnvVar{{Name: "DEFAULT_CERTIFICATE", Value: s.app.Namespace + "/" + s.app.Secret}}
+			s.start(ctx)
+			Expect(edge.Install(ctx)).To(Succeed())
+			s.keepUnwritten(kube.Named(secretKind, s.app.Namespace, s.app.Secret))
+			Expect(describe(s.cure(ctx, plain))).To(ContainSubstring("of namespace edge"))
+		}, bounded)
+
+		It("is not undone once a neighbour uses the Secret that it made", func(ctx SpecContext) {
+			s := given(ctx, "borrowed", expired)
+			s.start(ctx)
+			Expect(s.addIngress(ctx)).To(Succeed())
+			s.cure(ctx, plain)
+			deployment := s.deployment()
+			Expect(s.others.Get(ctx, deployment)).To(Succeed())
+			Expect(s.others.Create(ctx, &corev1.Pod{ObjectMeta: s.meta("borrower"), Spec: deployment.Spec.Template.Spec})).To(Succeed())
+			Expect(s.undo(ctx)).To(MatchError(ContainSubstring("nothing was undone: pod borrower has come to use")))
+		}, bounded)
+
 		It("leaves one that has an owner, and names the owner", func(ctx SpecContext) {
 			s := given(ctx, "owned-secret", expired)
 			s.start(ctx)

@@ -6,6 +6,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/lists"
 )
 
 // Suspects picks the backends that look broken on first evidence, and says what
@@ -29,6 +30,16 @@ func Suspects(snap *snapshot.Snapshot) []backend.Suspect {
 		})
 	}
 	return suspects
+}
+
+// Reissuing lists the namespaces in which a plan would change what a Secret holds.
+func Reissuing(snap *snapshot.Snapshot, answers plan.Answers) (namespaces []string) {
+	for facts, finding := range Find(snap, answers) {
+		if finding != nil && slices.ContainsFunc(finding.Plan.Changes, func(c plan.Change) bool { return c.Object.Kind == "Secret" || c.Object.Kind == "Certificate" }) {
+			namespaces = append(namespaces, facts.Namespace.Name)
+		}
+	}
+	return lists.Set(namespaces)
 }
 
 // Premature reports whether a program has yet to show if it will open its port.

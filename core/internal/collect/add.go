@@ -5,6 +5,7 @@ package collect
 import (
 	"cmp"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -139,7 +140,12 @@ func (s *Builder) Settle() {
 		for _, secret := range namespace.Secrets {
 			secrets[secret.Name] = true
 		}
-		namespace.Uses = relevantUses(namespace)
+		uses := relevantUses(namespace)
+		// A value that only looked like NAMESPACE/NAME may be private.
+		if reflect.DeepEqual(namespace, &snapshot.Namespace{Name: namespace.Name, Uses: namespace.Uses}) && len(namespace.Uses) > 0 {
+			delete(s.Namespaces, namespace.Name)
+		}
+		namespace.Uses = uses
 		link := func(spec *snapshot.PodSpec) {
 			for _, word := range spec.Words {
 				name := strings.TrimPrefix(word, namespace.Name+"/")

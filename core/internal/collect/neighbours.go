@@ -2,9 +2,11 @@ package collect
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,13 +33,7 @@ func (r *Reader) readNeighbours(ctx context.Context, namespace string, suspects 
 	in := func(resource schema.GroupVersionResource) api.Query {
 		return api.Query{Resource: resource, Namespace: namespace}
 	}
-	unread := func(query api.Query, err error) {
-		if err != nil {
-			r.snap.within(namespace, func(n *snapshot.Namespace) {
-				n.Unread = lists.Set(append(n.Unread, query.Resource.Resource))
-			})
-		}
-	}
+	unread := func(query api.Query, err error) { r.noteUnread(namespace, query, err) }
 	pace.All(func() {
 		pace.Each(width, []api.Query{
 			api.Core("pods", namespace),
@@ -78,6 +74,36 @@ func (r *Reader) readNeighbours(ctx context.Context, namespace string, suspects 
 		pace.Each(width, lists.Distinct(releases), func(release string) { unread(api.Core("secrets", ""), r.readInstall(ctx, release)) })
 	})
 	return autoscalers
+}
+
+func (r *Reader) noteUnread(namespace string, query api.Query, err error) {
+	if err != nil {
+		r.snap.within(namespace, func(n *snapshot.Namespace) { n.Unread = lists.Set(append(n.Unread, query.Resource.Resource)) })
+	}
+}
+
+// ReadRemoteUses adds, to a settled Snapshot, who names the Secrets of some namespaces
+// from another, as an ingress controller does its default certificate. It looks through
+// the whole cluster, so it is for when a Secret is about to be written.
+func (r *Reader) ReadRemoteUses(ctx context.Context, namespaces []string) {
+	apps := appsv1.SchemeGroupVersion
+	pace.Each(width, []schema.GroupVersionResource{
+		apps.WithResource("deployments"), apps.WithResource("statefulsets"), apps.WithResource("daemonsets"),
+		networkingv1.SchemeGroupVersion.WithResource("ingresses"),
+	}, func(resource schema.GroupVersionResource) {
+		query := api.Query{Resource: resource}
+		err := r.api.List(ctx, query, func(object metav1.Object) {
+			r.snap.addUses(lists.Filter(usesOf(object), func(use *snapshot.Use) bool {
+				return use.Namespace != object.GetNamespace() && slices.Contains(namespaces, use.Namespace)
+			}))
+		})
+		for _, namespace := range namespaces {
+			r.noteUnread(namespace, query, err)
+		}
+	})
+	for _, namespace := range namespaces {
+		r.snap.within(namespace, func(n *snapshot.Namespace) { n.Uses = relevantUses(n) })
+	}
 }
 
 // readInstall notes a Helm release whose latest revision has not ended. Helm's

@@ -15,6 +15,7 @@ import (
 
 func podSpecOf(spec *corev1.PodSpec) snapshot.PodSpec {
 	kept := snapshot.PodSpec{ServiceAccount: cmp.Or(spec.ServiceAccountName, "default"), HostNetwork: spec.HostNetwork}
+	kept.EmptyDir = slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 	for i, container := range slices.Concat(spec.Containers, spec.InitContainers) {
 		settings := settingsOf(&container)
 		for _, setting := range settings {

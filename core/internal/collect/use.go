@@ -3,6 +3,7 @@ package collect
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -47,6 +48,10 @@ func usesOf(object metav1.Object) []*snapshot.Use {
 		if kind = "the " + string(o.Spec.Type) + " of Service"; o.Spec.Type == corev1.ServiceTypeLoadBalancer || o.Spec.Type == corev1.ServiceTypeNodePort {
 			uses = []*snapshot.Use{{Service: o.Name}}
 		}
+	case *corev1.Secret:
+		if kind = "the copies of Secret"; slices.ContainsFunc(slices.Collect(maps.Keys(o.Annotations)), replication.MatchString) {
+			uses = []*snapshot.Use{{Secret: o.Name}}
+		}
 	case *networkingv1.Ingress:
 		kind, uses = "Ingress", ingressUses(o)
 	case *unstructured.Unstructured:
@@ -58,6 +63,9 @@ func usesOf(object metav1.Object) []*snapshot.Use {
 	}
 	for _, use := range uses {
 		use.By, use.Namespace = by, cmp.Or(use.Namespace, object.GetNamespace())
+		if use.Namespace != object.GetNamespace() {
+			use.By += " of namespace " + object.GetNamespace()
+		}
 	}
 	return uses
 }
@@ -80,18 +88,37 @@ func podUses(spec *corev1.PodSpec, named bool) (uses []*snapshot.Use) {
 			}
 		}
 		for _, setting := range settingsOf(&container) {
-			if named && secretSetting.MatchString(setting.Name) && !path.IsAbs(setting.value) {
-				uses = append(uses, &snapshot.Use{Secret: path.Base(setting.value)})
+			if named {
+				uses = append(uses, namedUses(setting.Name, setting.value)...)
 			}
 		}
 	}
 	return uses
 }
 
-// secretSetting matches the flags and variables that may name a Secret to read through the API.
-var secretSetting = regexp.MustCompile(`(?i)secret|cert|tls|ssl`)
+var (
+	secretSetting = regexp.MustCompile(`(?i)secret|cert|tls|ssl`)
+	// replication matches the annotations by which a Secret is copied between namespaces.
+	replication = regexp.MustCompile(`(?i)reflect|replicat|/sync$`)
+)
+
+// namedUses reads a flag, a variable or an annotation that may name a Secret to read
+// through the API, as NAME or as NAMESPACE/NAME.
+func namedUses(setting, value string) []*snapshot.Use {
+	if !secretSetting.MatchString(setting) || path.IsAbs(value) {
+		return nil
+	}
+	use := &snapshot.Use{Secret: path.Base(value)}
+	if strings.Count(value, "/") == 1 {
+		use.Namespace = path.Dir(value)
+	}
+	return []*snapshot.Use{use}
+}
 
 func ingressUses(ingress *networkingv1.Ingress) (uses []*snapshot.Use) {
+	for key, value := range ingress.Annotations {
+		uses = append(uses, namedUses(key, value)...)
+	}
 	for _, tls := range ingress.Spec.TLS {
 		uses = append(uses, &snapshot.Use{Secret: tls.SecretName, Keys: keyPair})
 	}

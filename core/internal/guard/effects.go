@@ -52,6 +52,12 @@ func (r *review) effects() []string {
 			default:
 				say("the pods of %s are replaced, and lose their connections", w)
 			}
+			if containers := w.Template.Containers; len(containers) > 1 {
+				say("containers %s all restart", prose.List(lists.Map(containers, func(c snapshot.Container) string { return c.Name })))
+			}
+			if w.Template.EmptyDir {
+				say("what the emptyDir volumes of %s hold is lost", w)
+			}
 		}
 		if service := r.serviceOf(change); service != nil && (edits(change, "selector") || edits(change, "targetPort")) {
 			say("every client of Service %s follows the change", service.Name)

@@ -42,7 +42,7 @@ var rules = []func(*review, plan.Change) *objection{
 	(*review).installInProgress, (*review).unusable, (*review).weakensHook,
 	(*review).owned, (*review).parked, (*review).workingHook,
 	(*review).provided, (*review).unproven, (*review).sharedSecret, (*review).lostKeys, (*review).distrustingClients, (*review).takesAppliedFields,
-	(*review).sharedPort, (*review).narrowedService,
+	(*review).sharedPort, (*review).narrowedService, (*review).exposedPods,
 	(*review).foreignPods, (*review).stagedTemplate, (*review).stuckRollout, (*review).unpreparedHook, (*review).lastingEviction, (*review).overBudget,
 	(*review).neighboursUnknown,
 }

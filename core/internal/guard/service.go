@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -41,6 +43,26 @@ func usedBy(users []string) string {
 		return ""
 	}
 	return ", for " + prose.List(lists.Set(users))
+}
+
+// exposedPods puts no new pod behind another port of the Service that is open to the
+// outside.
+func (r *review) exposedPods(change plan.Change) *objection {
+	service, edit := r.serviceOf(change), editOf(change, "selector")
+	if service == nil || edit == nil {
+		return nil
+	}
+	selector, _ := edit.To.(map[string]string)
+	added := slices.ContainsFunc(r.Namespace.Workloads, func(w *snapshot.Workload) bool {
+		return labels.SelectorFromSet(selector).Matches(labels.Set(w.PodLabels)) && !labels.SelectorFromSet(service.Selector).Matches(labels.Set(w.PodLabels))
+	})
+	for _, port := range service.Ports {
+		if users := r.PortUsers(service, port); added && port.Port != r.Ref.Port && len(users) > 0 {
+			return because("port %d of Service %s would lead to other pods too%s", port.Port, service.Name, usedBy(users)).
+				instead("if that is meant, %s", r.plan.Summary)
+		}
+	}
+	return nil
 }
 
 // narrowedService takes no pod from a port of the Service that it serves.

@@ -82,5 +82,10 @@ func once(ctx context.Context, config *rest.Config, options diagnose.Options) (*
 		prober.Explore(ctx, snap, suspects, backend.FindService(snap.Snapshot, chosen))
 	}
 	snap.Settle()
+	if len(suspects) > 0 {
+		if namespaces := cause.Reissuing(snap.Snapshot, options.Answers); len(namespaces) > 0 {
+			reader.ReadRemoteUses(ctx, namespaces)
+		}
+	}
 	return snap.Snapshot, ctx.Err()
 }
