@@ -130,6 +130,10 @@ var guardCases = []ruleCase{
 		},
 	},
 	{
+		name: "a chart's own Secret has to go before the next upgrade", cause: diagnose.CertExpired, says: "before the next upgrade of Helm release gate",
+		spoil: expired(func(in *install) { in.secret.Annotations = map[string]string{snapshot.HelmRelease: "gate"} }),
+	},
+	{
 		name: "of two programs with the same rights, the one that is told the Secret's name keeps it", cause: diagnose.CertExpired, says: "for Deployment keeper to fill",
 		spoil: expired(func(in *install) {
 			keeper := in.deployment.DeepCopy()

@@ -120,6 +120,10 @@ func (r Planner) issue(s *backend.ServingSecret, withCA bool, edits ...plan.Edit
 	p := r.thenRestart(c, "issue a certificate for "+r.Host+" into Secret "+s.Name+", fill the caBundle", edits...)
 	p.Issue = &plan.Issue{Hosts: r.hostsFor(s)}
 	p.Lasting = cmp.Or(Lasting(s.Meta), Lasting(r.Hooks[0].Meta), "a provider that renews the certificate, such as cert-manager")
+	if release := s.Annotations[snapshot.HelmRelease]; release != "" {
+		p.Lasting = fmt.Sprintf("delete Secret %s, and any that holds its CA, just before the next upgrade of Helm release %s: "+
+			"a chart that looks them up would keep this certificate, and put its old CA back", s.Name, release)
+	}
 	if job := r.Job(); job != nil {
 		p.Lasting = fmt.Sprintf("delete Secret %s, and then run %s again: it keeps a Secret that exists", r.Secret.Name, job)
 	}
