@@ -20,7 +20,7 @@ func TestForeignWordsAreCut(t *testing.T) {
 	}
 	blocked := func(text string) func(*snapshot.Snapshot, *snapshot.Namespace) {
 		return func(_ *snapshot.Snapshot, n *snapshot.Namespace) {
-			n.Workloads[0].Blocked = &snapshot.Notice{Text: text}
+			n.Workloads[0].Blocked = &snapshot.Event{Text: text}
 		}
 	}
 	unchecked := func(text string) func(*snapshot.Snapshot, *snapshot.Namespace) {
@@ -54,7 +54,7 @@ func TestForeignWordsAreCut(t *testing.T) {
 		"another's denial":         {unchecked(`admission webhook "b.example.com" denied the request: HUSH`), "denied the request"},
 		"the API server's address": {unchecked(`Get "https://HUSH:6443/api": context deadline exceeded`), "context deadline exceeded"},
 		"a storage driver": {func(_ *snapshot.Snapshot, n *snapshot.Namespace) {
-			n.Pods[0].Notices = []snapshot.Notice{{Symptom: symptom.CallFailed, Text: `MountVolume.SetUp failed for volume "vault" : rpc error: token HUSH`}}
+			n.Pods[0].Events = []snapshot.Event{{Symptom: symptom.CallFailed, Text: `MountVolume.SetUp failed for volume "vault" : rpc error: token HUSH`}}
 		}, `MountVolume.SetUp failed for volume`},
 		"another product, whose Service has the same name": {func(s *snapshot.Snapshot, _ *snapshot.Namespace) {
 			s.Namespaces["HUSH"] = &snapshot.Namespace{Name: "HUSH", Services: []*snapshot.Service{{Meta: snapshot.Meta{Namespace: "HUSH", Name: "webhook"}}}}

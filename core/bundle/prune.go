@@ -197,7 +197,7 @@ func (p *pruner) details(n *snapshot.Namespace) []omission {
 		}
 	}
 	for _, pod := range n.Pods {
-		omissions = append(omissions, itemsBut(&pod.Notices, func(notice snapshot.Notice) bool { return notice.Symptom != "" })...)
+		omissions = append(omissions, itemsBut(&pod.Events, func(event snapshot.Event) bool { return event.Symptom != "" })...)
 		omissions = append(omissions, change(&pod.Handshakes, func(all []snapshot.Handshake) []snapshot.Handshake {
 			return lists.Filter(all, func(h snapshot.Handshake) bool { return ports.Has(h.Port) })
 		}))

@@ -76,14 +76,14 @@ func redact(snap *snapshot.Snapshot) {
 			}
 		}
 		for _, pod := range n.Pods {
-			for i := range pod.Notices {
-				switch notice := &pod.Notices[i]; {
-				case mountWords.MatchString(notice.Text):
-					notice.Text = upTo(mountWords, notice.Text)
-				case strings.HasPrefix(notice.Text, "MountVolume") && strings.Contains(notice.Text, "not found"):
-					notice.Text = upTo(ownWords, notice.Text) + " not found"
-				case notice.Symptom == "" || strings.HasPrefix(notice.Text, "MountVolume"):
-					notice.Text = upTo(ownWords, notice.Text)
+			for i := range pod.Events {
+				switch event := &pod.Events[i]; {
+				case mountWords.MatchString(event.Text):
+					event.Text = upTo(mountWords, event.Text)
+				case strings.HasPrefix(event.Text, "MountVolume") && strings.Contains(event.Text, "not found"):
+					event.Text = upTo(ownWords, event.Text) + " not found"
+				case event.Symptom == "" || strings.HasPrefix(event.Text, "MountVolume"):
+					event.Text = upTo(ownWords, event.Text)
 				}
 			}
 		}

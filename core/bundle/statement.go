@@ -29,13 +29,13 @@ var leftOut = []string{
 }
 
 func statementOf(snap *snapshot.Snapshot) Statement {
-	var services, workloads, pods, secrets, notices, others int
+	var services, workloads, pods, secrets, events, others int
 	for _, n := range snap.Namespaces {
 		services += len(lists.Filter(n.Services, func(s *snapshot.Service) bool { return !s.Absent }))
 		secrets += len(lists.Filter(n.Secrets, func(s *snapshot.Secret) bool { return !s.Absent }))
 		workloads, pods, others = workloads+len(n.Workloads), pods+len(n.Pods), others+len(n.Certificates)+len(n.Policies)+len(n.Budgets)+len(n.Uses)
 		for _, pod := range n.Pods {
-			notices += len(pod.Notices)
+			events += len(pod.Events)
 		}
 	}
 
@@ -52,7 +52,7 @@ func statementOf(snap *snapshot.Snapshot) Statement {
 	keep(pods, "pod", "names, images, ports, mounted Secrets, node, state and handshakes")
 	keep(secrets, "Secret", "names, names of keys, and whether each key is empty or fits a certificate")
 	keep(len(backend.AllCertificates(snap)), "public certificate", "whole, with their subjects and host names")
-	keep(notices, "complaint", "Kubernetes' or Go's own words, picked out of events and logs")
+	keep(events, "complaint", "Kubernetes' or Go's own words, picked out of events and logs")
 	keep(others, "other object", "the names in cert-manager Certificates, the ingress rules of NetworkPolicies, the names of neighbours that hold a repair back")
 	for _, finding := range diagnose.Run(snap, plan.Answers{}).Findings {
 		s.Found = append(s.Found, fmt.Sprintf("%s in %s", finding.Cause, finding.Backend))

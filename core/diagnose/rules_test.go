@@ -166,7 +166,7 @@ var ruleCases = []ruleCase{
 		name: "an absent password is no certificate", cause: diagnose.BackendDown, says: `secret \"db\" not found`, writes: []string{},
 		spoil: func(in *install) {
 			in.stall()
-			in.notices = []snapshot.Notice{{Symptom: symptom.SecretNotFound, Secret: "db", Text: `MountVolume.SetUp failed for volume "db" : secret "db" not found`}}
+			in.events = []snapshot.Event{{Symptom: symptom.SecretNotFound, Secret: "db", Text: `MountVolume.SetUp failed for volume "db" : secret "db" not found`}}
 		},
 	},
 	{
@@ -221,7 +221,7 @@ var ruleCases = []ruleCase{
 		spoil: func(in *install) {
 			in.secret, in.handshakes = nil, nil
 			in.deployment.Spec.Template.Spec.Volumes[0].Secret.Optional = new(true)
-			in.notices = []snapshot.Notice{{Symptom: symptom.CertFileMissing, Text: "open /etc/id/tls.crt: no such file or directory"}}
+			in.events = []snapshot.Event{{Symptom: symptom.CertFileMissing, Text: "open /etc/id/tls.crt: no such file or directory"}}
 			in.fails("http: server gave HTTP response to HTTPS client")
 		},
 	},

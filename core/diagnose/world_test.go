@@ -41,7 +41,7 @@ type install struct {
 
 	handshakes []snapshot.Handshake
 	probes     snapshot.HookProbes
-	notices    []snapshot.Notice
+	events     []snapshot.Event
 	// after edits the finished Snapshot.
 	after func(*snapshot.Snapshot)
 }
@@ -164,11 +164,11 @@ func snapshotOf(now time.Time, arrange func([]metav1.Object) []metav1.Object, in
 		}
 		for _, pod := range namespace.Pods {
 			if in.pod != nil && pod.Name == in.pod.Name {
-				pod.Handshakes, pod.Notices = in.handshakes, in.notices
+				pod.Handshakes, pod.Events = in.handshakes, in.events
 			}
 		}
 	}
-	snap.Settle()
+	snap.Finish()
 	for _, in := range installs {
 		if in.after != nil {
 			in.after(snap.Snapshot)

@@ -51,7 +51,7 @@ func installs(kind schema.GroupKind, node *yaml.Node) bool {
 // noteUnread records the names of such objects, by their kind, as unchecked.
 func noteUnread(snap *collect.Builder, unread map[string][]string) {
 	for kind, names := range unread {
-		snap.Miss(snapshot.Unchecked{
+		snap.NoteUnchecked(snapshot.Unchecked{
 			What:   "any hooks that come with " + kind + " " + prose.List(lists.Set(names)),
 			Reason: "what it installs is not in the files; render that and pass it to -f, or diagnose the cluster",
 		})

@@ -124,7 +124,7 @@ func guessNamespace(objects []object, snap *collect.Builder) string {
 		}
 	}
 	if best > 2 {
-		snap.Miss(snapshot.Unchecked{
+		snap.NoteUnchecked(snapshot.Unchecked{
 			What:   "whether the hooks name the namespace that the release goes into",
 			Reason: "its Service names none, so " + guess + " is assumed; pass -n NAMESPACE", Skipped: true,
 		})

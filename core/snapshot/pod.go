@@ -21,8 +21,8 @@ type Pod struct {
 	// Unschedulable is the scheduler's reason for not placing the pod.
 	Unschedulable string            `json:"unschedulable,omitempty"`
 	Statuses      []ContainerStatus `json:"statuses,omitempty"`
-	// Notices come from events and logs, and may be old.
-	Notices    []Notice    `json:"notices,omitempty"`
+	// Events may be old.
+	Events     []Event     `json:"notices,omitempty"`
 	Handshakes []Handshake `json:"handshakes,omitempty"`
 }
 

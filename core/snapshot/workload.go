@@ -28,8 +28,8 @@ type Workload struct {
 	// Revisions are its earlier and present templates, newest first.
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Blocked is the API server's reason for refusing to create its pods.
-	Blocked *Notice `json:"blocked,omitempty"`
-	Owner   *Owner  `json:"owner,omitempty"`
+	Blocked *Event `json:"blocked,omitempty"`
+	Owner   *Owner `json:"owner,omitempty"`
 	// Rights is nil when they could not be reviewed.
 	Rights *Rights `json:"rights,omitempty"`
 
@@ -80,8 +80,8 @@ type Rights struct {
 	Registrations bool `json:"registrations,omitempty"`
 }
 
-// Notice is a complaint by the kubelet, a controller or the program itself.
-type Notice struct {
+// Event is a complaint by the kubelet or a controller, or one in the program's log.
+type Event struct {
 	Symptom symptom.ID `json:"symptom,omitempty"`
 	// Hook and Secret are the objects that it names.
 	Hook   string `json:"hook,omitempty"`

@@ -44,9 +44,9 @@ func WholeRegistration(some []*snapshot.Hook, hook *snapshot.Hook) bool {
 	return hook.Admission == nil || len(beside) > hook.Admission.Peers
 }
 
-// Unprepared lists the other hooks that accept what the pods serve, and would not
+// BrokenByRestart lists the other hooks that accept what the pods serve, and would not
 // accept what a restart has them load.
-func (f *Facts) Unprepared() []*snapshot.Hook {
+func (f *Facts) BrokenByRestart() []*snapshot.Hook {
 	if f.Secret == nil || f.Secret.Chain == nil || f.Served == nil || f.Secret.Holds(f.Served) {
 		return nil
 	}

@@ -27,7 +27,7 @@ var (
 func (f *Facts) chooseKeys(s *ServingSecret) {
 	if s.Mount != nil {
 		s.CertKey, s.KeyKey = s.Mount.CertKey, s.Mount.KeyKey
-		if _, complaint := f.Notice(symptom.CertFileMissing); complaint != nil && len(s.Mount.Keys) == 0 {
+		if _, complaint := f.Event(symptom.CertFileMissing); complaint != nil && len(s.Mount.Keys) == 0 {
 			if match := missingFile.FindStringSubmatch(complaint.Text); match != nil && path.Dir(match[1]) == s.Mount.Dir {
 				if name := path.Base(match[1]); keyName.MatchString(name) {
 					s.KeyKey = name
@@ -136,7 +136,7 @@ func (f *Facts) Proven(key string) bool {
 	case key == s.CertKey && len(entry.Certs) > 0:
 		return s.Holds(f.Served) || f.ForHost(entry.Certs[0]) || f.Served == nil && s.Certainty == Proven
 	case key == s.CertKey:
-		_, complaint := f.Notice(symptom.UnreadablePEM, symptom.CertFileMissing, symptom.SecretNotFound)
+		_, complaint := f.Event(symptom.UnreadablePEM, symptom.CertFileMissing, symptom.SecretNotFound)
 		return (entry.Empty || asked) && (s.Certainty == Proven || complaint != nil || f.SelfManager() != nil)
 	case key == s.KeyKey:
 		own := s.Entry(s.CertKey)

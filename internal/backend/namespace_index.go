@@ -139,7 +139,7 @@ func (x *namespaceIndex) around(f *Facts) *snapshot.Namespace {
 		include(&near.Workloads, WorkloadOf(x.whole, pod))
 		certs = append(certs, servedBy(pod)...)
 		secrets = append(secrets, secretsOf(&pod.Spec)...)
-		secrets = append(secrets, lists.Map(pod.Notices, func(n snapshot.Notice) string { return n.Secret })...)
+		secrets = append(secrets, lists.Map(pod.Events, func(n snapshot.Event) string { return n.Secret })...)
 	}
 	for _, w := range near.Workloads {
 		secrets = append(secrets, secretsOf(&w.Template)...)

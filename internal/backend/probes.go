@@ -72,12 +72,12 @@ func (f *Facts) ForeignCertificate() *x509.Certificate {
 	return nil
 }
 
-// Notice returns a pod's complaint with one of the symptoms, or nil.
-func (f *Facts) Notice(symptoms ...symptom.ID) (*snapshot.Pod, *snapshot.Notice) {
+// Event returns a pod's complaint with one of the symptoms, or nil.
+func (f *Facts) Event(symptoms ...symptom.ID) (*snapshot.Pod, *snapshot.Event) {
 	for _, pod := range f.Pods {
-		for i, notice := range pod.Notices {
-			if slices.Contains(symptoms, notice.Symptom) {
-				return pod, &pod.Notices[i]
+		for i, event := range pod.Events {
+			if slices.Contains(symptoms, event.Symptom) {
+				return pod, &pod.Events[i]
 			}
 		}
 	}

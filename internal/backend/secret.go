@@ -92,7 +92,7 @@ func (f *Facts) findSecret() *ServingSecret {
 
 func (f *Facts) evidenceFor(s *ServingSecret, spec *snapshot.PodSpec) int {
 	forUs := lists.Find(s.Entries, func(e snapshot.Entry) bool { return len(e.Certs) > 0 && f.ForHost(e.Certs[0]) }) != nil
-	_, complaint := f.Notice(symptom.SecretNotFound)
+	_, complaint := f.Event(symptom.SecretNotFound)
 	if s.Mount != nil {
 		switch {
 		case s.Holds(f.Served):
@@ -129,7 +129,7 @@ func (f *Facts) evidenceFor(s *ServingSecret, spec *snapshot.PodSpec) int {
 // hasOtherUse reports whether a Secret that only its name speaks for is evidently
 // not where the served certificate comes from, and so must not be overwritten.
 func (f *Facts) hasOtherUse(s *ServingSecret) bool {
-	if _, complaint := f.Notice(symptom.UnreadablePEM, symptom.CertFileMissing); complaint != nil {
+	if _, complaint := f.Event(symptom.UnreadablePEM, symptom.CertFileMissing); complaint != nil {
 		return false
 	}
 	switch {
@@ -202,7 +202,7 @@ func (f *Facts) OpenSecret(secret *snapshot.Secret, mount *snapshot.Mount) *Serv
 // leavesOut reports whether a Secret lacks a key that the pod may well get from
 // another source, and does not miss.
 func (f *Facts) leavesOut(s *ServingSecret, key string) bool {
-	_, complaint := f.Notice(symptom.CertFileMissing)
+	_, complaint := f.Event(symptom.CertFileMissing)
 	m := s.Mount
 	return complaint == nil && m != nil && s.Entry(key) == nil && !slices.Contains(m.Keys, key) &&
 		(m.Source != nil || len(m.Keys) > 0 || (m.CertKey == "") != (m.KeyKey == ""))

@@ -98,7 +98,7 @@ func (f *Facts) MayBlock(wr Write, w *snapshot.Workload) bool {
 // Blockers lists the backend's hooks that would stop a workload getting a new pod
 // while they fail. Match conditions are taken to have been written to prevent that.
 func (f *Facts) Blockers(w *snapshot.Workload) []*snapshot.Hook {
-	_, waiting := f.Notice(symptom.RootCAMissing)
+	_, waiting := f.Event(symptom.RootCAMissing)
 	return lists.Filter(f.HooksServedBy(f.Workloads), func(h *snapshot.Hook) bool {
 		if waiting != nil && f.Covers(h, RootCAWrite, w) || LacksAccount(w) && f.Covers(h, AccountWrite, w) {
 			return true
@@ -114,8 +114,8 @@ func LacksAccount(w *snapshot.Workload) bool {
 	return w.Blocked != nil && strings.Contains(w.Blocked.Text, `serviceaccount "default" not found`)
 }
 
-// Refuser is the hook whose failure stops a workload getting pods, or nil.
-func (f *Facts) Refuser(w *snapshot.Workload) *snapshot.Hook {
+// RefusingHook is the hook whose failure stops a workload getting pods, or nil.
+func (f *Facts) RefusingHook(w *snapshot.Workload) *snapshot.Hook {
 	if w.Blocked == nil || w.Blocked.Hook == "" || w.Blocked.Symptom == symptom.Denied {
 		return nil
 	}

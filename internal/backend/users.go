@@ -66,9 +66,9 @@ func (f *Facts) Budget(pod *snapshot.Pod) *snapshot.Budget {
 	return slices.MinFunc(budgets, func(a, b *snapshot.Budget) int { return cmp.Compare(a.Allowed, b.Allowed) })
 }
 
-// Overdrawn returns the budget that forbids stopping n of some pods at once, or nil.
+// ExceededBudget returns the budget that forbids stopping n of some pods at once, or nil.
 // Those that are not ready count for nothing.
-func (f *Facts) Overdrawn(pods []*snapshot.Pod, n int32) *snapshot.Budget {
+func (f *Facts) ExceededBudget(pods []*snapshot.Pod, n int32) *snapshot.Budget {
 	ready := lists.Filter(pods, func(p *snapshot.Pod) bool { return p.Ready })
 	for _, pod := range ready {
 		if budget := f.Budget(pod); budget != nil && budget.Allowed < min(n, int32(len(ready))) {

@@ -178,7 +178,7 @@ func noticesOf(n *snapshot.Namespace, w *snapshot.Workload) []notice {
 		all = append(all, notice{*w.Blocked, scenarios.Event})
 	}
 	for _, pod := range backend.PodsOf(n, w) {
-		for _, said := range pod.Notices {
+		for _, said := range pod.Events {
 			in := scenarios.Log
 			if strings.HasPrefix(said.Text, "MountVolume") {
 				in = scenarios.Event
@@ -192,7 +192,7 @@ func noticesOf(n *snapshot.Namespace, w *snapshot.Workload) []notice {
 }
 
 type notice struct {
-	snapshot.Notice
+	snapshot.Event
 	in scenarios.Source
 }
 

@@ -271,13 +271,13 @@ func (m *model) chooseState(s *standIn) {
 	hasStatus := func(match func(snapshot.ContainerStatus) bool) bool {
 		return len(s.pods) > 0 && slices.ContainsFunc(s.pods[0].Statuses, match)
 	}
-	waiting, _ := s.facts.Notice(symptom.RootCAMissing)
+	waiting, _ := s.facts.Event(symptom.RootCAMissing)
 	noChain := main.secret != nil && main.secret.Chain == nil
 	switch {
 	case s.replicas == 0:
 	case waiting != nil && !backend.Running(waiting) && s.facts.MayBlock(backend.RootCAWrite, s.Workload):
 		s.state = noRootCA
-	case s.facts.Refuser(s.Workload) != nil:
+	case s.facts.RefusingHook(s.Workload) != nil:
 		s.state = refused
 	case len(s.pods) == 0 && noChain:
 		// The capture may have fallen between one pod and the next.

@@ -44,14 +44,14 @@ func checkBackendDown(in *input) *Finding {
 			} else {
 				f.because("pod %s is still not ready after %s", pod.Name, in.age(pod))
 			}
-			for _, notice := range pod.Notices {
-				if !mountFailure.MatchString(notice.Text) && notice.Symptom != symptom.PeerRejectedCert {
-					f.because("pod %s reports: %s", pod.Name, notice.Text)
+			for _, event := range pod.Events {
+				if !mountFailure.MatchString(event.Text) && event.Symptom != symptom.PeerRejectedCert {
+					f.because("pod %s reports: %s", pod.Name, event.Text)
 				}
 			}
 		}
 		// The Secret may be that of another backend in the same pod.
-		_, waiting := in.Notice(symptom.SecretNotFound)
+		_, waiting := in.Event(symptom.SecretNotFound)
 		f.Victim = waiting != nil
 		pod := in.Pods[0]
 		return f.repairedBy(remedy.ByHand("fix the pod: kubectl describe pod %s -n %s, and its logs, say more", pod.Name, pod.Namespace))

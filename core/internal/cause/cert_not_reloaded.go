@@ -21,12 +21,12 @@ var certNotReloaded = &Cause{
 			return nil
 		}
 		f := found("%s has not loaded the good certificate that is now in Secret %s.", in.Subject(), s.Name)
-		pod, notice := in.Notice(symptom.UnreadablePEM)
+		pod, event := in.Event(symptom.UnreadablePEM)
 		switch {
 		case in.Served != nil && !in.Verifies(in.Served):
 			f.because("%s presents another, %s, issued on %s", in.Answers[0].Who(), prose.ValidFor(in.Served[0]), prose.Date(in.Served[0].NotBefore))
-		case notice != nil && in.NoEndpoints() && in.startingPod() == nil:
-			f.because("pod %s is backing off after: %s", pod.Name, notice.Text)
+		case event != nil && in.NoEndpoints() && in.startingPod() == nil:
+			f.because("pod %s is backing off after: %s", pod.Name, event.Text)
 		case in.OnlyErrorSays(symptom.UnknownAuthority, symptom.OutsideValidity) && s.Mount != nil:
 		default:
 			return nil

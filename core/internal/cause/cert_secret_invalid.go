@@ -23,8 +23,8 @@ func checkSecretInvalid(in *input) *Finding {
 		return nil
 	}
 	f := found("%s cannot load its certificate from Secret %s: %s.", in.Subject(), s.Name, s.Flaw).at(s.Source)
-	if pod, notice := in.Notice(symptom.UnreadablePEM, symptom.CertFileMissing); notice != nil {
-		f.because("pod %s logs: %s", pod.Name, notice.Text)
+	if pod, event := in.Event(symptom.UnreadablePEM, symptom.CertFileMissing); event != nil {
+		f.because("pod %s logs: %s", pod.Name, event.Text)
 	}
 	if s.Mount != nil {
 		f.because("volume %s mounts it at %s", s.Mount.Volume, s.Mount.Dir)

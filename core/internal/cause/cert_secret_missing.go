@@ -35,8 +35,8 @@ func checkSecretMissing(in *input) *Finding {
 		return nil
 	}
 	f := found("%s needs its certificate from Secret %s, which does not exist.", in.Subject(), s.Name)
-	if pod, notice := in.Notice(symptom.SecretNotFound, symptom.CertFileMissing); notice != nil {
-		f.because("pod %s: %s", pod.Name, notice.Text)
+	if pod, event := in.Event(symptom.SecretNotFound, symptom.CertFileMissing); event != nil {
+		f.because("pod %s: %s", pod.Name, event.Text)
 	} else if s.Mount != nil {
 		f.because("volume %s mounts it at %s", s.Mount.Volume, s.Mount.Dir)
 	}
@@ -57,8 +57,8 @@ func (in *input) doesWithoutSecret() bool {
 		return in.Secret.Certainty < backend.Proven ||
 			!slices.ContainsFunc(in.Hooks, func(h *snapshot.Hook) bool { return backend.VerifiesTLS(h) && in.SelfRegistered(h) < backend.Proven })
 	}
-	_, notice := in.Notice(symptom.SecretNotFound, symptom.CertFileMissing)
-	return in.Working || notice == nil && in.HandshakeWith(snapshot.Refused) == nil || in.plaintext()
+	_, event := in.Event(symptom.SecretNotFound, symptom.CertFileMissing)
+	return in.Working || event == nil && in.HandshakeWith(snapshot.Refused) == nil || in.plaintext()
 }
 
 // adviseProvider says how the manifests would come by the Secret.

@@ -22,8 +22,8 @@ func (in *input) leaf() *x509.Certificate {
 
 // replaceCertificate completes a finding about a certificate that has to be replaced.
 func (in *input) replaceCertificate(f *Finding) *Finding {
-	if pod, notice := in.Notice(symptom.PeerRejectedCert); notice != nil {
-		f.because("pod %s logs: %s", pod.Name, notice.Text)
+	if pod, event := in.Event(symptom.PeerRejectedCert); event != nil {
+		f.because("pod %s logs: %s", pod.Name, event.Text)
 	}
 	return in.reissue(in.warnIfLatent(f))
 }

@@ -56,13 +56,13 @@ func (in *input) obstacle(pod *snapshot.Pod) string {
 			return fmt.Sprintf("has a container %s that waits in %s", status.Name, status.Reason)
 		}
 	}
-	for _, notice := range pod.Notices {
+	for _, event := range pod.Events {
 		// Events outlive their cause, and a new namespace gets its root CA a moment late.
-		secret := in.Namespace.Secret(notice.Secret)
-		passing := secret != nil && !secret.Absent || notice.Symptom == symptom.RootCAMissing && in.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
+		secret := in.Namespace.Secret(event.Secret)
+		passing := secret != nil && !secret.Absent || event.Symptom == symptom.RootCAMissing && in.Snapshot.Taken.Sub(pod.Created) < rootCATime &&
 			!in.MayBlock(backend.RootCAWrite, &snapshot.Workload{Meta: pod.Meta})
-		if !backend.Running(pod) && mountFailure.MatchString(notice.Text) && !passing {
-			return "cannot mount a volume: " + notice.Text
+		if !backend.Running(pod) && mountFailure.MatchString(event.Text) && !passing {
+			return "cannot mount a volume: " + event.Text
 		}
 	}
 	return ""

@@ -39,11 +39,11 @@ func checkDeadlock(in *input) *Finding {
 			return f
 		}
 		f := found("%s cannot get a pod, because its own hook must admit it first.", w)
-		if pod, notice := in.Notice(symptom.RootCAMissing); pod != nil && !backend.Running(pod) && in.NoEndpoints() && in.MayBlock(backend.RootCAWrite, w) {
+		if pod, event := in.Event(symptom.RootCAMissing); pod != nil && !backend.Running(pod) && in.NoEndpoints() && in.MayBlock(backend.RootCAWrite, w) {
 			f.Summary = fmt.Sprintf("%s cannot start, because its own hook must first admit the ConfigMap %s that it mounts.", w, snapshot.RootCA)
-			return f.because("pod %s: %s", pod.Name, notice.Text).repairedBy(in.remedy.Exempt(w, hooks))
+			return f.because("pod %s: %s", pod.Name, event.Text).repairedBy(in.remedy.Exempt(w, hooks))
 		}
-		switch refuser := in.Refuser(w); {
+		switch refuser := in.RefusingHook(w); {
 		case backend.LacksAccount(w) && in.MayBlock(backend.AccountWrite, w):
 			f.Summary = fmt.Sprintf("%s cannot get a pod, because its own hook must first admit its ServiceAccount.", w)
 			f.because("%s: %s", w, w.Blocked.Text)
@@ -76,7 +76,7 @@ func (in *input) leadsBack(hook *snapshot.Hook) bool {
 		}
 		hook = nil
 		for _, w := range backend.WorkloadsBehind(next.Namespace, next.Service) {
-			if refuser := in.Refuser(w); refuser != nil {
+			if refuser := in.RefusingHook(w); refuser != nil {
 				hook = refuser
 			}
 		}

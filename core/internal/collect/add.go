@@ -45,7 +45,7 @@ func NewBuilder() *Builder { return &Builder{Snapshot: &snapshot.Snapshot{Taken:
 
 // Add keeps what a diagnosis needs of an object, and ignores kinds that have no
 // bearing on hooks. Objects are typed, but for a cert-manager Certificate. The
-// source is nil for an object of a cluster. Call [Builder.Settle] after the
+// source is nil for an object of a cluster. Call [Builder.Finish] after the
 // last one.
 func (s *Builder) Add(object metav1.Object, source *snapshot.Source) {
 	if source == nil {
@@ -116,9 +116,9 @@ func (s *Builder) Narrow(names []string, exists func(name string) bool) {
 	}
 }
 
-// Settle puts the hooks in order, links each pod spec to the Secrets that it
+// Finish puts the hooks in order, links each pod spec to the Secrets that it
 // names, and drops the bystanders and uses that share nothing with the rest.
-func (s *Builder) Settle() {
+func (s *Builder) Finish() {
 	s.Hooks = slices.DeleteFunc(s.Hooks, func(h *snapshot.Hook) bool {
 		return h.Bystander && (h.Service == nil || s.Namespace(h.Service.Namespace).Service(h.Service.Name) == nil)
 	})
@@ -256,6 +256,6 @@ func (s *Builder) Record(pod *snapshot.Pod, handshake snapshot.Handshake) {
 	})
 }
 
-// Dismiss notes that a pod began to leave after it was read. It may be called
+// MarkLeaving notes that a pod began to leave after it was read. It may be called
 // from several goroutines.
-func (s *Builder) Dismiss(pod *snapshot.Pod) { s.update(func() { pod.Leaving = true }) }
+func (s *Builder) MarkLeaving(pod *snapshot.Pod) { s.update(func() { pod.Leaving = true }) }

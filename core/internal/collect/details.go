@@ -146,7 +146,7 @@ func (r *Reader) readNamespace(ctx context.Context, namespace string, suspects [
 		pods = append(pods, suspect.Pods...)
 	}
 	pace.All(
-		func() { r.readNotices(ctx, lists.Distinct(pods)) },
+		func() { r.readEventsAndLogs(ctx, lists.Distinct(pods)) },
 		func() { r.reviewRights(ctx, related, suspects) },
 	)
 	// A backend that shares its Secret may have been given one of its own before.
@@ -190,7 +190,7 @@ func (r *Reader) listNamespace(ctx context.Context, namespace string, suspects [
 			if object, err := r.api.Get(ctx, api.Core("namespaces", ""), namespace); err == nil {
 				add(object)
 			} else if !apierrors.IsNotFound(err) {
-				r.snap.Miss(Failed("Namespace "+namespace, err, "get", "namespaces", ""))
+				r.snap.NoteUnchecked(Failed("Namespace "+namespace, err, "get", "namespaces", ""))
 			}
 		},
 		func() {

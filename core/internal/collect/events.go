@@ -32,9 +32,9 @@ const (
 	logBytes       = 256 << 10
 )
 
-// readNotices adds what the kubelet and the programs say of some pods, the
+// readEventsAndLogs adds what the kubelet and the programs say of some pods, the
 // unready ones first.
-func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
+func (r *Reader) readEventsAndLogs(ctx context.Context, pods []*snapshot.Pod) {
 	seen := map[string]int{}
 	sampled := lists.Filter(slices.Concat(
 		lists.Filter(pods, func(p *snapshot.Pod) bool { return !p.Ready }),
@@ -45,7 +45,7 @@ func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 	})
 	pace.Each(width, sampled, func(pod *snapshot.Pod) {
 		if !backend.Running(pod) {
-			pod.Notices = slices.DeleteFunc(r.readEvents(ctx, pod.Meta, "FailedMount"), func(n snapshot.Notice) bool {
+			pod.Events = slices.DeleteFunc(r.readEvents(ctx, pod.Meta, "FailedMount"), func(n snapshot.Event) bool {
 				return n.Symptom == symptom.RootCAMissing && r.hasRootCA(ctx, pod.Namespace)
 			})
 		}
@@ -57,9 +57,9 @@ func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 				r.readLog(ctx, pod, status.Name, false)
 			}
 		}
-		for _, notice := range pod.Notices {
-			if notice.Secret != "" && (podspec.MountOf(&pod.Spec, notice.Secret) != nil || tlsWords.MatchString(notice.Secret)) {
-				r.readSecret(ctx, pod.Namespace, notice.Secret)
+		for _, event := range pod.Events {
+			if event.Secret != "" && (podspec.MountOf(&pod.Spec, event.Secret) != nil || tlsWords.MatchString(event.Secret)) {
+				r.readSecret(ctx, pod.Namespace, event.Secret)
 			}
 		}
 	})
@@ -69,23 +69,23 @@ func (r *Reader) readNotices(ctx context.Context, pods []*snapshot.Pod) {
 func (r *Reader) hasRootCA(ctx context.Context, namespace string) bool {
 	_, err := r.api.Get(ctx, api.Core("configmaps", namespace), snapshot.RootCA)
 	if err != nil && !apierrors.IsNotFound(err) {
-		r.snap.Miss(Failed("ConfigMap "+namespace+"/"+snapshot.RootCA, err, "get", "configmaps", namespace))
+		r.snap.NoteUnchecked(Failed("ConfigMap "+namespace+"/"+snapshot.RootCA, err, "get", "configmaps", namespace))
 	}
 	return err == nil
 }
 
 // readEvents returns an object's events of one reason, newest first.
-func (r *Reader) readEvents(ctx context.Context, object snapshot.Meta, reason string) []snapshot.Notice {
+func (r *Reader) readEvents(ctx context.Context, object snapshot.Meta, reason string) []snapshot.Event {
 	query := api.Core("events", object.Namespace)
 	query.Fields = fields.Set{"involvedObject.uid": string(object.UID), "reason": reason}.String()
 	var events []*corev1.Event
 	_ = r.list(ctx, query, func(object metav1.Object) { events = append(events, object.(*corev1.Event)) })
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
-	var notices []snapshot.Notice
+	var kept []snapshot.Event
 	for _, event := range events {
-		notices = append(notices, *noticeOf(event.Message))
+		kept = append(kept, *eventOf(event.Message))
 	}
-	return lists.Distinct(notices)
+	return lists.Distinct(kept)
 }
 
 // complaint matches Go's and Kubernetes' own words in a log line. The rest of
@@ -123,7 +123,7 @@ func (r *Reader) readLog(ctx context.Context, pod *snapshot.Pod, container strin
 	if err != nil {
 		// The kubelet answers 400 or 404 for a container that has come or gone since.
 		if blank = apierrors.IsBadRequest(err) || apierrors.IsNotFound(err); !blank {
-			r.snap.Miss(Failed("logs of pod "+pod.Namespace+"/"+pod.Name, err, "get", "pods/log", pod.Namespace))
+			r.snap.NoteUnchecked(Failed("logs of pod "+pod.Namespace+"/"+pod.Name, err, "get", "pods/log", pod.Namespace))
 		}
 		return blank
 	}
@@ -133,8 +133,8 @@ func (r *Reader) readLog(ctx context.Context, pod *snapshot.Pod, container strin
 	for blank = true; lines.Scan(); {
 		blank = blank && logRemoved.Match(lines.Bytes())
 		if text := complaint.FindString(strings.ReplaceAll(lines.Text(), `\"`, `"`)); text != "" {
-			if notice := noticeOf(text); !slices.Contains(pod.Notices, *notice) {
-				pod.Notices = append(pod.Notices, *notice)
+			if event := eventOf(text); !slices.Contains(pod.Events, *event) {
+				pod.Events = append(pod.Events, *event)
 			}
 		}
 	}

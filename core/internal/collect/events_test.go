@@ -56,12 +56,12 @@ func TestComplaintOfAContainerThatTheKubeletIsRestarting(t *testing.T) {
 			reader := NewReader(client)
 			pod := &snapshot.Pod{Meta: snapshot.Meta{Namespace: "shop", Name: "gate"}, Statuses: []snapshot.ContainerStatus{{Name: "main", ExitCode: new(int32(1))}}}
 
-			reader.readNotices(t.Context(), []*snapshot.Pod{pod})
+			reader.readEventsAndLogs(t.Context(), []*snapshot.Pod{pod})
 			if got := int(asked.Load()); got != len(c.logs) || len(reader.snap.Unchecked) > 0 {
 				t.Errorf("read %d logs, want %d; unchecked: %v", got, len(c.logs), reader.snap.Unchecked)
 			}
-			if found := len(pod.Notices) == 1 && pod.Notices[0].Text == complaint; found != c.found {
-				t.Errorf("the pod's notices are %v", pod.Notices)
+			if found := len(pod.Events) == 1 && pod.Events[0].Text == complaint; found != c.found {
+				t.Errorf("the pod's events are %v", pod.Events)
 			}
 		})
 	}

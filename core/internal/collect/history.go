@@ -36,7 +36,7 @@ func (r *Reader) readHistory(ctx context.Context, workload *snapshot.Workload, p
 		}
 		return
 	}
-	refusals := map[string]*snapshot.Notice{}
+	refusals := map[string]*snapshot.Event{}
 	query := api.Query{
 		Resource:  appsv1.SchemeGroupVersion.WithResource("replicasets"),
 		Namespace: workload.Namespace,
@@ -51,7 +51,7 @@ func (r *Reader) readHistory(ctx context.Context, workload *snapshot.Workload, p
 		addRevision(workload, set.Name, number, &set.Spec.Template.Spec)
 		for _, condition := range set.Status.Conditions {
 			if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
-				refusals[set.Name] = noticeOf(condition.Message)
+				refusals[set.Name] = eventOf(condition.Message)
 			}
 		}
 	})

@@ -77,7 +77,7 @@ func (r *Reader) readRegistrations(ctx context.Context, objects []string) error 
 	list := func(resource schema.GroupVersionResource) {
 		err := r.api.List(ctx, api.Query{Resource: resource}, add)
 		if apierrors.IsForbidden(err) {
-			r.snap.Miss(Failed(resource.Resource, err, "list", resource.Resource, ""))
+			r.snap.NoteUnchecked(Failed(resource.Resource, err, "list", resource.Resource, ""))
 			r.snap.update(func() { complete = false })
 			for _, name := range objects {
 				if object, err := r.api.Get(ctx, api.Query{Resource: resource}, path.Base(name)); err == nil {
@@ -135,7 +135,7 @@ func (r *Reader) readService(ctx context.Context, ref snapshot.ServiceRef) {
 	case apierrors.IsNotFound(err):
 		r.snap.addService(&snapshot.Service{Meta: snapshot.Meta{Namespace: ref.Namespace, Name: ref.Name}, Absent: true})
 	case err != nil:
-		r.snap.Miss(Failed("Service "+ref.String(), err, "get", "services", ref.Namespace))
+		r.snap.NoteUnchecked(Failed("Service "+ref.String(), err, "get", "services", ref.Namespace))
 	default:
 		r.snap.addUses(usesOf(object))
 		r.readBehind(ctx, serviceOf(object.(*corev1.Service), nil))
@@ -211,7 +211,7 @@ func (r *Reader) readSecret(ctx context.Context, namespace, name string) {
 		case apierrors.IsNotFound(err):
 			r.snap.addSecret(&snapshot.Secret{Meta: snapshot.Meta{Namespace: namespace, Name: name}, Absent: true})
 		case err != nil:
-			r.snap.Miss(Failed("Secret "+namespace+"/"+name, err, "get", "secrets", namespace))
+			r.snap.NoteUnchecked(Failed("Secret "+namespace+"/"+name, err, "get", "secrets", namespace))
 		default:
 			r.snap.Add(object, nil)
 		}
@@ -230,7 +230,7 @@ func (r *Reader) listed(query api.Query, err error) error {
 		if query.Namespace != "" {
 			what = query.Resource.Resource + " of namespace " + query.Namespace
 		}
-		r.snap.Miss(Failed(what, err, "list", query.Resource.GroupResource().String(), query.Namespace))
+		r.snap.NoteUnchecked(Failed(what, err, "list", query.Resource.GroupResource().String(), query.Namespace))
 	}
 	return err
 }

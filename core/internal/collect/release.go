@@ -44,7 +44,7 @@ func (s *Builder) Expect(secret *snapshot.Secret, owner *snapshot.Owner, source 
 
 // Complete declares that the Snapshot holds a whole release, so that a Service or Secret
 // which is referred to and was not added is absent, and adds what the cluster will make
-// of it. Call it after the last object, in place of [Builder.Settle].
+// of it. Call it after the last object, in place of [Builder.Finish].
 func (s *Builder) Complete() {
 	s.InFiles, s.Searched = true, true
 	for _, hook := range s.Hooks {
@@ -72,7 +72,7 @@ func (s *Builder) Complete() {
 			}
 		}
 	}
-	s.Settle()
+	s.Finish()
 	for _, n := range s.Namespaces {
 		for _, w := range lists.Filter(n.Workloads, func(w *snapshot.Workload) bool { return w.Kind != "Job" && w.Replicas != 0 }) {
 			lists.Insert(&n.Pods, expectedPod(n, w))

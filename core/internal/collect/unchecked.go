@@ -23,9 +23,9 @@ func Failed(what string, err error, verb, resource, namespace string) snapshot.U
 	return snapshot.Unchecked{What: what, Reason: "forbidden", Permission: verb + " " + resource + " " + scope}
 }
 
-// Miss records, once, something that could not be looked at. It may be called
+// NoteUnchecked records, once, something that could not be looked at. It may be called
 // from several goroutines.
-func (s *Builder) Miss(u snapshot.Unchecked) {
+func (s *Builder) NoteUnchecked(u snapshot.Unchecked) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i, found := slices.BinarySearchFunc(s.Unchecked, u, func(a, b snapshot.Unchecked) int {

@@ -25,7 +25,7 @@ import (
 
 var keyPair = []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey}
 
-// usesOf lists what an object of any kind depends on. Until [Builder.Settle], that
+// usesOf lists what an object of any kind depends on. Until [Builder.Finish], that
 // includes every argument which may turn out to be a Secret's name.
 func usesOf(object metav1.Object) []*snapshot.Use {
 	var kind string

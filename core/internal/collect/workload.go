@@ -19,14 +19,14 @@ import (
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
-// noticeOf keeps a message from Kubernetes itself. A denial is the exception:
+// eventOf keeps a message from Kubernetes itself. A denial is the exception:
 // its words are the hook's, and may quote the object.
-func noticeOf(message string) *snapshot.Notice {
+func eventOf(message string) *snapshot.Event {
 	match, _ := symptom.Parse(message)
 	if match.Symptom == symptom.Denied {
 		message = "admission webhook \"" + match.Hook + "\" denied the request"
 	}
-	return &snapshot.Notice{Symptom: match.Symptom, Hook: match.Hook, Secret: match.Secret, Text: prose.Clip(message)}
+	return &snapshot.Event{Symptom: match.Symptom, Hook: match.Hook, Secret: match.Secret, Text: prose.Clip(message)}
 }
 
 // parking matches the annotations in which autoscalers and schedulers of downtime

@@ -74,7 +74,7 @@ func (r *review) unpreparedHook(change plan.Change) *objection {
 	if len(r.restarted(change)) == 0 || slices.ContainsFunc(r.plan.Changes, r.replacesIssuer) {
 		return nil
 	}
-	for _, hook := range r.Unprepared() {
+	for _, hook := range r.BrokenByRestart() {
 		prepares := func(c plan.Change) bool { return edits(c, "caBundle") && slices.Contains(r.hooksOf(c), hook) }
 		if !slices.Contains(r.broken, hook) && (!slices.ContainsFunc(r.plan.Changes, prepares) || r.Secret.Chain[0].VerifyHostname(backend.HostOf(hook)) != nil) {
 			return because("hook %s works, and would not accept the certificate in Secret %s", hook.Name, r.Secret.Name).
@@ -100,7 +100,7 @@ func (r *review) lastingEviction(change plan.Change) *objection {
 // overBudget stops no more ready pods at once than their disruption budget allows. A
 // rollout does not ask the budget itself.
 func (r *review) overBudget(change plan.Change) *objection {
-	if budget := r.Overdrawn(r.restarted(change), r.stoppedAtOnce(change)); budget != nil {
+	if budget := r.ExceededBudget(r.restarted(change), r.stoppedAtOnce(change)); budget != nil {
 		return because("PodDisruptionBudget %s lets %d of its pods go now, and the restart stops %d at once", budget.Name, budget.Allowed, r.stoppedAtOnce(change)).
 			instead("add a replica to %s, or relax PodDisruptionBudget %s, and run fix again", r.workloadOf(change), budget.Name)
 	}

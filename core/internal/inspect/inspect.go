@@ -61,7 +61,7 @@ func once(ctx context.Context, config *rest.Config, options diagnose.Options) (*
 		return nil, fmt.Errorf("%w %s", ErrNoSuchHook, strings.Join(snap.NotFound, ", "))
 	}
 	if options.NoProbe {
-		snap.Miss(snapshot.Unchecked{What: "what the backends answer", Reason: "probes are turned off", Skipped: true})
+		snap.NoteUnchecked(snapshot.Unchecked{What: "what the backends answer", Reason: "probes are turned off", Skipped: true})
 	} else {
 		prober.Probe(ctx, snap)
 	}
@@ -81,7 +81,7 @@ func once(ctx context.Context, config *rest.Config, options diagnose.Options) (*
 	if !options.NoProbe {
 		prober.Explore(ctx, snap, suspects, backend.FindService(snap.Snapshot, chosen))
 	}
-	snap.Settle()
+	snap.Finish()
 	if len(suspects) > 0 {
 		if namespaces := cause.Reissuing(snap.Snapshot, options.Answers); len(namespaces) > 0 {
 			reader.ReadRemoteUses(ctx, namespaces)

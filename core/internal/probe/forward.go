@@ -46,17 +46,17 @@ func (p *Prober) shakePod(ctx context.Context, snap *collect.Builder, pod *snaps
 		return handshake, true
 	}
 	if apierrors.IsForbidden(err) {
-		snap.Miss(collect.Failed("certificates that pods serve in "+pod.Namespace, err, "create", "pods/portforward", pod.Namespace))
+		snap.NoteUnchecked(collect.Failed("certificates that pods serve in "+pod.Namespace, err, "create", "pods/portforward", pod.Namespace))
 		return handshake, false
 	}
 	// A pod that a rollout has just stopped is not a broken one.
 	now, getErr := p.api.Get(ctx, api.Core("pods", pod.Namespace), pod.Name)
 	if apierrors.IsNotFound(getErr) || getErr == nil && (now.GetDeletionTimestamp() != nil || now.GetUID() != pod.UID) {
-		snap.Dismiss(pod)
+		snap.MarkLeaving(pod)
 		return handshake, false
 	}
 	if err != nil && pod.Ready {
-		snap.Miss(collect.Failed("certificate of pod "+pod.Namespace+"/"+pod.Name, err, "create", "pods/portforward", pod.Namespace))
+		snap.NoteUnchecked(collect.Failed("certificate of pod "+pod.Namespace+"/"+pod.Name, err, "create", "pods/portforward", pod.Namespace))
 	}
 	return handshake, err == nil
 }

@@ -88,7 +88,7 @@ func (p *Prober) Probe(ctx context.Context, snap *collect.Builder) {
 		for _, miss := range e.missed {
 			miss.Skipped = miss.Skipped || answered
 			if !nobody && (!answered || miss.Permission != "") {
-				snap.Miss(miss)
+				snap.NoteUnchecked(miss)
 			}
 		}
 	}
@@ -103,7 +103,7 @@ func (p *Prober) visit(ctx context.Context, snap *collect.Builder, b *backend.Ba
 		defer target.close()
 		// Whether this machine can reach a URL says nothing of the API server.
 		if handshake, err := target.shake(ctx); err != nil {
-			snap.Miss(snapshot.Unchecked{What: "certificate of " + b.Name, Reason: "from this machine: " + err.Error()})
+			snap.NoteUnchecked(snapshot.Unchecked{What: "certificate of " + b.Name, Reason: "from this machine: " + err.Error()})
 		} else {
 			for _, hook := range b.Hooks {
 				hook.Probes.Direct = &handshake
@@ -111,7 +111,7 @@ func (p *Prober) visit(ctx context.Context, snap *collect.Builder, b *backend.Ba
 			target.reviewAll(ctx, p.api, b.Hooks, &handshake)
 		}
 	case b.Ref == nil:
-		snap.Miss(snapshot.Unchecked{
+		snap.NoteUnchecked(snapshot.Unchecked{
 			What: "certificate of " + b.Name, Skipped: true,
 			Reason: "a URL is contacted from this machine only with --contact-urls",
 		})

@@ -37,7 +37,7 @@ func (p *Prober) route(ctx context.Context, snap *collect.Builder, b *backend.Ba
 		reply, err = p.proxy(ctx, b.Ref, wait)
 	}
 	if err != nil {
-		snap.Miss(collect.Failed("the API server's route to Services in "+b.Ref.Namespace, err, "get", "services/proxy", b.Ref.Namespace))
+		snap.NoteUnchecked(collect.Failed("the API server's route to Services in "+b.Ref.Namespace, err, "get", "services/proxy", b.Ref.Namespace))
 	}
 	for _, hook := range b.Hooks {
 		hook.Probes.Route = reply

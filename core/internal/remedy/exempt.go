@@ -18,7 +18,7 @@ import (
 func (r Planner) Exempt(w *snapshot.Workload, hooks []*snapshot.Hook) plan.Plan {
 	var c changes
 	r.exempt(&c, w, hooks)
-	if _, waiting := r.Notice(symptom.RootCAMissing); waiting != nil || backend.LacksAccount(w) {
+	if _, waiting := r.Event(symptom.RootCAMissing); waiting != nil || backend.LacksAccount(w) {
 		c.patch(plan.Object{APIVersion: "v1", Kind: "Namespace", Name: w.Namespace}, r.stamp(nil))
 	}
 	if len(backend.PodsOf(r.Namespace, w)) < int(w.Replicas) || w.Blocked != nil {
@@ -54,7 +54,7 @@ func (r Planner) exempt(c *changes, w *snapshot.Workload, hooks []*snapshot.Hook
 		}
 		var clauses []string
 		for _, wr := range append([]backend.Write{backend.RootCAWrite, backend.AccountWrite}, backend.WritesFor(w)...) {
-			if r.Covers(hook, wr, w) || wr == backend.PodWrite && hook == r.Refuser(w) {
+			if r.Covers(hook, wr, w) || wr == backend.PodWrite && hook == r.RefusingHook(w) {
 				resource, subresource, _ := strings.Cut(wr.Resource, "/")
 				clause := fmt.Sprintf(`request.resource.resource == %q && %s && %s`, resource, wr.Writer, wr.Own)
 				if subresource != "" {

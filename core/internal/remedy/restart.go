@@ -29,7 +29,7 @@ func (r Planner) stamp(metadata plan.Path) plan.Edit {
 func (r Planner) roll(c *changes, w *snapshot.Workload, edits ...plan.Edit) {
 	pods := backend.PodsOf(r.Namespace, w)
 	// A restart by rollout writes the template, and takes no notice of a budget.
-	if len(edits) == 0 && (w.Owner != nil || !backend.Rolls(w.Rollout) || r.Overdrawn(pods, w.MaxUnavailable) != nil) {
+	if len(edits) == 0 && (w.Owner != nil || !backend.Rolls(w.Rollout) || r.ExceededBudget(pods, w.MaxUnavailable) != nil) {
 		r.evict(c, w, pods)
 		return
 	}
@@ -100,7 +100,7 @@ func (r Planner) Restart() plan.Plan {
 // that reach them first get the CA of what they will load.
 func (r Planner) restartBad(c *changes, workloads []*snapshot.Workload) {
 	if ca := r.StoredIssuer(); ca != nil {
-		for _, hook := range r.Unprepared() {
+		for _, hook := range r.BrokenByRestart() {
 			c.patch(hookObject(hook), r.extendBundle(hook, ca))
 		}
 	}
