@@ -37,6 +37,9 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
   # delete is for undoing a create.
   - apiGroups: [""]
     resources: [secrets]

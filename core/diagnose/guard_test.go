@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
 	"github.com/tenterhook/tenterhook/core/pki"
@@ -63,6 +64,15 @@ func budget(allowed int32) func(*install) {
 			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
 		})
 	}
+}
+
+func otherPortServes(in *install) {
+	in.handshakes = []snapshot.Handshake{{Port: 8443, Outcome: snapshot.Plaintext}, {Port: 9443, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain}}
+}
+
+func chartWithoutCA(in *install) {
+	in.secret.Annotations = map[string]string{snapshot.HelmRelease: "gate"}
+	delete(in.secret.Data, "ca.crt")
 }
 
 // registersItself leaves a program that has made its own Secret and its own
@@ -131,7 +141,46 @@ var guardCases = []ruleCase{
 	},
 	{
 		name: "a chart's own Secret has to go before the next upgrade", cause: diagnose.CertExpired, says: "before the next upgrade of Helm release gate",
-		spoil: expired(func(in *install) { in.secret.Annotations = map[string]string{snapshot.HelmRelease: "gate"} }),
+		spoil: expired(chartWithoutCA),
+	},
+	{
+		name: "while it works, that Secret is not written", cause: diagnose.CertExpiring, warning: true, says: "put the old CA back", writes: ownSecret,
+		spoil: func(in *install) { lives(-358*day, 7*day)(in); chartWithoutCA(in) },
+	},
+	{
+		name: "a load balancer gets no new port", cause: diagnose.TargetPortMismatch, says: "would be published", writes: []string{},
+		spoil: func(in *install) { otherPortServes(in); in.service.Spec.Type = corev1.ServiceTypeLoadBalancer },
+	},
+	{
+		name: "a Service is not led to a port that a policy keeps shut", cause: diagnose.TargetPortMismatch, says: "open TCP port 8443", writes: []string{},
+		spoil: func(in *install) {
+			in.service.Spec.Ports[0].TargetPort = intstr.FromInt32(9000)
+			in.handshakes = append(in.handshakes, snapshot.Handshake{Port: 9000, Outcome: snapshot.Closed})
+			in.probes = snapshot.HookProbes{}
+			in.extra = append(in.extra, &networkingv1.NetworkPolicy{
+				ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: "fence"},
+				Spec: networkingv1.NetworkPolicySpec{Ingress: []networkingv1.NetworkPolicyIngressRule{{
+					Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(9000))}},
+				}}},
+			})
+		},
+	},
+	{
+		name: "a certificate stays for a pod that calls the Service by its other name", cause: diagnose.CertNameMismatch, says: "Pod client would not trust", writes: []string{},
+		spoil: func(in *install) {
+			in.serve(issue(pki.Server("gate.shop.svc.cluster.local"), in.ca))
+			in.extra = append(in.extra, &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: "client"},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "client", Args: []string{"--api=https://gate.shop.svc.cluster.local/v1"}}}},
+			})
+		},
+	},
+	{
+		name: "no pod is evicted while its successor would be denied", cause: diagnose.CertExpired, says: "can create no pod", writes: []string{},
+		spoil: expired(func(in *install) {
+			in.deployment.OwnerReferences = []metav1.OwnerReference{{Kind: "Shop", Name: "a"}}
+			in.after = func(s *snapshot.Snapshot) { s.Namespaces[shop].Workloads[0].Blocked = &snapshot.Notice{Text: "denied"} }
+		}),
 	},
 	{
 		name: "of two programs with the same rights, the one that is told the Secret's name keeps it", cause: diagnose.CertExpired, says: "for Deployment keeper to fill",
@@ -219,9 +268,7 @@ var guardCases = []ruleCase{
 			"patch Service shop/gate spec.ports[0].name spec.ports[tenterhook-9443]",
 			"patch ValidatingWebhookConfiguration gate webhooks[gate.example.com].clientConfig.service.port",
 		},
-		spoil: func(in *install) {
-			in.handshakes = []snapshot.Handshake{{Port: 8443, Outcome: snapshot.Plaintext}, {Port: 9443, Outcome: snapshot.OK, Chain: in.handshakes[0].Chain}}
-		},
+		spoil: otherPortServes,
 	},
 	{
 		name: "the plan says that a write may be exempted", cause: diagnose.CertExpired, says: "blocks the write to Secret shop/gate-id",

@@ -16,6 +16,10 @@ import (
 // errIgnored is a Secret that its owner has not filled.
 var errIgnored = errors.New("its owner issued no new certificate")
 
+func ignored(secret plan.Object) *unusableError {
+	return &unusableError{secret, "was not filled again"}
+}
+
 // headStart is how long an owner has to fill an emptied Secret before it is restarted.
 const headStart = 3 * time.Second
 
@@ -77,7 +81,7 @@ func (a *applier) awaitOwner(ctx context.Context, j *job, timeout time.Duration)
 	case !errors.Is(err, errWaited):
 		return err
 	case e.Action == plan.Delete:
-		return fmt.Errorf("%s stayed absent: %w", e.Object, errIgnored)
+		return fmt.Errorf("%w: %w", ignored(e.Object), errIgnored)
 	default:
 		return nil
 	}

@@ -30,6 +30,8 @@ type queue struct {
 	reasons map[fault]string
 	// closed faults are not tried again. One with no cause closes its backend.
 	closed sets.Set[fault]
+	// detours holds, for a closed fault, the object that a new plan would have to spare.
+	detours map[fault]plan.Object
 	// waits holds, for a backend, the webhook that blocks its repair.
 	waits map[string]string
 	// waited holds every webhook that a backend has waited for.
@@ -41,13 +43,15 @@ type queue struct {
 
 func newQueue() *queue {
 	return &queue{
-		tries: map[fault]int{}, reasons: map[fault]string{}, closed: sets.New[fault](),
+		tries: map[fault]int{}, reasons: map[fault]string{}, closed: sets.New[fault](), detours: map[fault]plan.Object{},
 		waits: map[string]string{}, waited: map[string][]string{}, seen: sets.New[string](),
 	}
 }
 
 func (q *queue) open(finding diagnose.Finding) bool {
-	return finding.Plan.Ready() && !q.closed.HasAny(faultOf(finding), fault{backend: finding.Backend})
+	spared, detour := q.detours[faultOf(finding)]
+	detour = detour && !slices.ContainsFunc(finding.Plan.Changes, func(c plan.Change) bool { return bare(c.Object) == spared })
+	return finding.Plan.Ready() && (detour || !q.closed.Has(faultOf(finding))) && !q.closed.Has(fault{backend: finding.Backend})
 }
 
 func (q *queue) isPaused(finding diagnose.Finding) bool {
@@ -68,6 +72,7 @@ func (q *queue) next(findings []diagnose.Finding) (jobs, hopeless []*job) {
 			case j == nil:
 			case j.Status != "":
 				q.closed.Insert(faultOf(finding))
+				delete(q.detours, faultOf(finding))
 				hopeless = append(hopeless, j)
 			default:
 				claimed.Insert(claims(finding.Plan)...)
@@ -162,6 +167,9 @@ func (q *queue) done(j *job) bool {
 		}
 	default:
 		q.closed.Insert(fault)
+		if delete(q.detours, fault); j.unusable != nil && j.Status == RolledBack {
+			q.detours[fault] = bare(j.unusable.object)
+		}
 	}
 	return j.Status != ""
 }

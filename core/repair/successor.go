@@ -7,12 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 
+	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/rollout"
@@ -38,6 +43,9 @@ func (a *applier) trySuccessors(ctx context.Context, changes []plan.Change) erro
 		why, err := a.lacking(ctx, pod, changes)
 		if why == "" && err == nil {
 			why, err = a.refusalOf(ctx, pod)
+		}
+		if why == "" && err == nil {
+			why, err = a.nowhere(ctx, pod)
 		}
 		if err != nil {
 			return err
@@ -153,6 +161,25 @@ func (a *applier) refusalOf(ctx context.Context, pod *corev1.Pod) (string, error
 		return "its dry run failed: " + err.Error(), nil
 	}
 	return "", nil
+}
+
+// nowhere says so if no node would take a pod, whatever room it has.
+func (c cluster) nowhere(ctx context.Context, pod *corev1.Pod) (string, error) {
+	why, affinity := "no node that it may run on takes new pods", nodeaffinity.GetRequiredNodeAffinity(pod)
+	query := api.Core("nodes", "")
+	query.Labels = labels.Set(pod.Spec.NodeSelector).String()
+	err := c.client.List(ctx, query, func(object metav1.Object) {
+		node := object.(*corev1.Node)
+		if node.Spec.Unschedulable {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+		}
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations,
+			func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }, true)
+		if matches, _ := affinity.Match(node); matches && !repelled { // The API server has validated the terms.
+			why = ""
+		}
+	})
+	return why, err
 }
 
 // stopped notes each workload that a job has left without the ready pod that it had.

@@ -32,6 +32,7 @@ func (f *fixer) verify(ctx context.Context, j *job) {
 		j.blocker = s.refusedBy
 	case s.unfilled != nil:
 		j.end(RolledBack, "%s stayed empty for %s: %v", s.unfilled.Object, spent, errIgnored)
+		j.unusable = ignored(s.unfilled.Object)
 	case s.harm != "":
 		j.end(RolledBack, "%s", s.harm)
 	case s.starting && !uncovered:

@@ -3,8 +3,11 @@ package backend
 import (
 	"slices"
 
+	networkingv1 "k8s.io/api/networking/v1"
+
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
@@ -48,4 +51,19 @@ func (f *Facts) BehindKubelet() *snapshot.Pod {
 		return nil
 	}
 	return f.Pods[i]
+}
+
+// Policies lists the NetworkPolicies that restrict who reaches a pod.
+func (f *Facts) Policies(pod *snapshot.Pod) []*snapshot.Policy {
+	return lists.Filter(f.Namespace.Policies, func(p *snapshot.Policy) bool { return !pod.Spec.HostNetwork && Matches(&p.PodSelector, pod.Labels) })
+}
+
+// CoversPort reports whether an ingress rule is for a TCP port of a pod.
+func CoversPort(rule networkingv1.NetworkPolicyIngressRule, pod *snapshot.Pod, port int32) bool {
+	return len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool {
+		if p.Protocol != nil && *p.Protocol != "TCP" {
+			return false
+		}
+		return p.Port == nil || podspec.Target(&pod.Spec, *p.Port) == port || p.EndPort != nil && p.Port.IntVal <= port && port <= *p.EndPort
+	})
 }

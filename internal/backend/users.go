@@ -28,9 +28,8 @@ func (f *Facts) OwnWorkloads() []*snapshot.Workload {
 	})
 }
 
-// SecretUsers lists who, beside the backend and the Secret's provider, takes any of
-// the keys of the serving Secret.
-func (f *Facts) SecretUsers(keys ...string) []*snapshot.Use {
+// ownUsers names the backend and its provider, as a [snapshot.Use] would.
+func (f *Facts) ownUsers() sets.Set[string] {
 	own := sets.New(f.Provider().Name)
 	for _, w := range f.Mounters() {
 		own.Insert(w.String())
@@ -40,17 +39,25 @@ func (f *Facts) SecretUsers(keys ...string) []*snapshot.Use {
 			own.Insert("Pod "+pod.Name, strings.Replace(pod.Workload, "/", " ", 1))
 		}
 	}
+	return own
+}
+
+// SecretUsers lists who, beside the backend and the Secret's provider, takes any of
+// the keys of the serving Secret.
+func (f *Facts) SecretUsers(keys ...string) []*snapshot.Use {
+	own := f.ownUsers()
 	return lists.Filter(f.Namespace.Uses, func(use *snapshot.Use) bool {
 		return use.Secret == f.Secret.Name && !own.Has(use.By) && (len(use.Keys) == 0 || sets.New(use.Keys...).HasAny(keys...))
 	})
 }
 
 // PortUsers names what is known to depend on a port of a Service, beside hooks:
-// Ingresses, routes and load balancers.
+// Ingresses, routes, load balancers, and pods that are given its https URL.
 func (f *Facts) PortUsers(service *snapshot.Service, port corev1.ServicePort) []string {
 	var users []string
+	own := f.ownUsers()
 	for _, use := range f.Namespace.Uses {
-		if use.Service == service.Name && slices.Contains([]string{"", port.Name, strconv.Itoa(int(port.Port))}, use.Port) {
+		if use.Service == service.Name && !own.Has(use.By) && slices.Contains([]string{"", port.Name, strconv.Itoa(int(port.Port))}, use.Port) {
 			users = append(users, use.By)
 		}
 	}

@@ -2,19 +2,24 @@ package neighbours
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenterhook/tenterhook/core"
@@ -116,6 +121,24 @@ var _ = Describe("fix", Label("cases"), func() {
 			Expect(s.undo(ctx)).To(MatchError(ContainSubstring("nothing was undone: pod borrower has come to use")))
 		}, bounded)
 
+		It("cures a backend that has the rights to issue its certificate, and does not", func(ctx SpecContext) {
+			s := given(ctx, "wide-rights", expired)
+			s.Fixture.Extra = append(s.Fixture.Extra, &rbacv1.ClusterRoleBinding{
+				ObjectMeta: metav1.ObjectMeta{Name: s.app.Namespace},
+				RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
+				Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:serviceaccounts:" + s.app.Namespace}},
+			})
+			s.start(ctx)
+			patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": %q}]`,
+				base64.StdEncoding.EncodeToString(slices.Repeat(s.Fixture.CA.CertPEM, 2)))
+			Expect(s.others.AdmissionregistrationV1().ValidatingWebhookConfigurations().
+				Patch(ctx, s.Fixture.Validating.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "a-job"})).Error().NotTo(HaveOccurred())
+			outcome, err := s.fix(ctx, plain)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(outcome.Attempts).To(HaveExactElements(HaveField("Status", repair.RolledBack), HaveField("Status", repair.Repaired)), describe(outcome))
+			Expect(s.Verify(ctx)).To(Succeed())
+		}, bounded)
+
 		It("leaves one that has an owner, and names the owner", func(ctx SpecContext) {
 			s := given(ctx, "owned-secret", expired)
 			s.start(ctx)
@@ -212,6 +235,8 @@ var _ = Describe("fix", Label("cases"), func() {
 				ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}, Key: "mode"},
 			}}}
 			s.Fixture.Deployment.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+			s.Fixture.Pod().NodeSelector = map[string]string{"example.com/" + namespace: "true"}
+			Expect(s.editNode(ctx, func(node *corev1.Node) { node.Labels["example.com/"+namespace] = "true" })).To(Succeed())
 			s.Fixture.Validating.Webhooks[0].Rules[0].Operations = []admissionv1.OperationType{admissionv1.Create}
 			s.start(ctx)
 			Expect(spoil(ctx, s)).To(Succeed())
@@ -225,6 +250,9 @@ var _ = Describe("fix", Label("cases"), func() {
 			Entry("for want of a key", "lost-key", func(ctx context.Context, s *site) error {
 				return edit(ctx, s, &corev1.ConfigMap{ObjectMeta: s.meta("settings")}, func(c *corev1.ConfigMap) { c.Data = nil })
 			}, "needs key mode", bounded),
+			Entry("on a node that no longer has its label", "lost-node", func(ctx context.Context, s *site) error {
+				return s.editNode(ctx, func(node *corev1.Node) { delete(node.Labels, "example.com/"+s.app.Namespace) })
+			}, "no node that it may run on", bounded),
 			Entry("under a policy that came later", "late-policy", func(ctx context.Context, s *site) error {
 				namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.app.Namespace}}
 				if err := edit(ctx, s, namespace, func(n *corev1.Namespace) { n.Labels["pod-security.kubernetes.io/enforce"] = "restricted" }); err != nil {
@@ -244,12 +272,9 @@ var _ = Describe("fix", Label("cases"), func() {
 			// The pod that runs stays, but its node takes no other once the label is gone.
 			const pool = "example.com/no-room"
 			s.Fixture.Pod().NodeSelector = map[string]string{pool: "true"}
-			nodes, err := s.others.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-			Expect(err).NotTo(HaveOccurred())
-			node := func() *corev1.Node { return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodes.Items[0].Name}} }
-			Expect(edit(ctx, s, node(), func(node *corev1.Node) { node.Labels[pool] = "true" })).To(Succeed())
+			Expect(s.editNode(ctx, func(node *corev1.Node) { node.Labels[pool] = "true" })).To(Succeed())
 			s.start(ctx)
-			Expect(edit(ctx, s, node(), func(node *corev1.Node) { delete(node.Labels, pool) })).To(Succeed())
+			Expect(s.editNode(ctx, func(node *corev1.Node) { delete(node.Labels, pool) })).To(Succeed())
 			pods := s.backendPods(ctx)
 			s.keep("the Secret", s.secretValues())
 			s.settings.Timeout = recovery

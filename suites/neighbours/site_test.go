@@ -108,6 +108,14 @@ func edit[T kube.Object](ctx context.Context, s *site, object T, change func(T))
 	})
 }
 
+func (s *site) editNode(ctx context.Context, change func(*corev1.Node)) error {
+	nodes, err := s.others.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	return edit(ctx, s, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodes.Items[0].Name}}, change)
+}
+
 // alsoServe adds a name to the certificate that is yet to be installed. It
 // leaves alone one whose lack of names, or whose issuer, is the story.
 func (s *site) alsoServe(host string) error {

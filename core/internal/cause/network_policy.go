@@ -10,7 +10,6 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
-	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -23,11 +22,11 @@ var networkPolicy = &Cause{
 	Symptoms:    Weights{symptom.Timeout: 6, symptom.NoRoute: 3, symptom.DiscoveryFailed: 3},
 	Clues:       []symptom.Clue{symptom.NeverConnected, symptom.Policy},
 	check: func(in *input) *Finding {
-		if !in.CutOff() && !in.Snapshot.InFiles || len(in.Endpoints) == 0 || in.Endpoints[0].Spec.HostNetwork {
+		if !in.CutOff() && !in.Snapshot.InFiles || len(in.Endpoints) == 0 {
 			return nil
 		}
 		pod := in.Endpoints[0]
-		policies := lists.Filter(in.Namespace.Policies, func(p *snapshot.Policy) bool { return backend.Matches(&p.PodSelector, pod.Labels) })
+		policies := in.Policies(pod)
 		open := func(rule networkingv1.NetworkPolicyIngressRule) bool {
 			// With no failure to go by, any block of addresses may be the control plane's.
 			if in.Snapshot.InFiles && slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return peer.IPBlock != nil }) {
@@ -52,10 +51,5 @@ func opens(rule networkingv1.NetworkPolicyIngressRule, pod *snapshot.Pod, port i
 	anyone := len(rule.From) == 0 || slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {
 		return peer.IPBlock != nil && len(peer.IPBlock.Except) == 0 && (peer.IPBlock.CIDR == "0.0.0.0/0" || peer.IPBlock.CIDR == "::/0")
 	})
-	return anyone && (len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool {
-		if p.Protocol != nil && *p.Protocol != "TCP" {
-			return false
-		}
-		return p.Port == nil || podspec.Target(&pod.Spec, *p.Port) == port || p.EndPort != nil && p.Port.IntVal <= port && port <= *p.EndPort
-	}))
+	return anyone && backend.CoversPort(rule, pod, port)
 }

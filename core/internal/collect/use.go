@@ -88,6 +88,9 @@ func podUses(spec *corev1.PodSpec, named bool) (uses []*snapshot.Use) {
 			}
 		}
 		for _, setting := range settingsOf(&container) {
+			if match := serviceURL.FindStringSubmatch(setting.value); match != nil {
+				uses = append(uses, &snapshot.Use{Service: match[1], Namespace: match[2], Port: cmp.Or(match[3], "443")})
+			}
 			if named {
 				uses = append(uses, namedUses(setting.Name, setting.value)...)
 			}
@@ -98,6 +101,7 @@ func podUses(spec *corev1.PodSpec, named bool) (uses []*snapshot.Use) {
 
 var (
 	secretSetting = regexp.MustCompile(`(?i)secret|cert|tls|ssl`)
+	serviceURL    = regexp.MustCompile(`^https://([a-z0-9-]+)(?:\.([a-z0-9-]+)(?:\.svc[a-z0-9.-]*)?)?(?::(\d+))?(?:/|$)`)
 	// replication matches the annotations by which a Secret is copied between namespaces.
 	replication = regexp.MustCompile(`(?i)reflect|replicat|/sync$`)
 )

@@ -64,7 +64,7 @@ func (r *review) effects() []string {
 		}
 	}
 	if skipped := lists.Filter(r.broken, backend.FailsOpen); len(skipped) > 0 && len(r.plan.Changes) > 0 && !r.warning && !withdrawn {
-		say("%s, which the API server skips today, starts to be enforced", prose.HookNames(skipped))
+		say("what the API server skips today starts to be enforced: %s", prose.HookNames(skipped))
 	}
 	return effects
 }

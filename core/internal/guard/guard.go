@@ -41,8 +41,9 @@ func (o *objection) instead(format string, args ...any) *objection {
 var rules = []func(*review, plan.Change) *objection{
 	(*review).installInProgress, (*review).unusable, (*review).weakensHook,
 	(*review).owned, (*review).parked, (*review).workingHook,
-	(*review).provided, (*review).unproven, (*review).sharedSecret, (*review).lostKeys, (*review).distrustingClients, (*review).takesAppliedFields,
-	(*review).sharedPort, (*review).narrowedService, (*review).exposedPods,
+	(*review).provided, (*review).unproven, (*review).sharedSecret, (*review).lostKeys, (*review).distrustingClients,
+	(*review).takesAppliedFields, (*review).chartKeepsCA,
+	(*review).sharedPort, (*review).closedPort, (*review).publishedPort, (*review).narrowedService, (*review).exposedPods,
 	(*review).foreignPods, (*review).stagedTemplate, (*review).stuckRollout, (*review).unpreparedHook, (*review).lastingEviction, (*review).overBudget,
 	(*review).neighboursUnknown,
 }

@@ -56,9 +56,12 @@ func (r *review) stagedTemplate(change plan.Change) *objection {
 	return nil
 }
 
-// stuckRollout starts no restart behind a new pod that cannot start.
+// stuckRollout starts no restart behind a new pod that is refused, or cannot start.
 func (r *review) stuckRollout(change plan.Change) *objection {
 	w := r.workloadOf(change)
+	if w != nil && w.Blocked != nil && r.Refuser(w) == nil && r.stops(change) != "" {
+		return because("%s can create no pod: %s", w, w.Blocked.Text).instead("let it create pods, and run fix again")
+	}
 	if w == nil || !edits(change, "template") || edits(change, "containers") || r.makesRoom(change) {
 		return nil
 	}
@@ -102,7 +105,7 @@ func (r *review) lastingEviction(change plan.Change) *objection {
 func (r *review) overBudget(change plan.Change) *objection {
 	if budget := r.ExceededBudget(r.restarted(change), r.stoppedAtOnce(change)); budget != nil {
 		return because("PodDisruptionBudget %s lets %d of its pods go now, and the restart stops %d at once", budget.Name, budget.Allowed, r.stoppedAtOnce(change)).
-			instead("add a replica to %s, or relax PodDisruptionBudget %s, and run fix again", r.workloadOf(change), budget.Name)
+			instead("relax PodDisruptionBudget %s, or have %s run another replica, and run fix again", budget.Name, r.workloadOf(change))
 	}
 	return nil
 }

@@ -145,7 +145,7 @@ func (r *review) distrustingClients(change plan.Change) *objection {
 	}
 	if clients := r.Clients(); len(clients) > 0 {
 		return because("%s would not trust a certificate of ours", prose.List(clients)).
-			instead("have the issuer of the present certificate make one that is valid for %s too, and put that CA in the caBundle of %s", r.Host, prose.Registrations(r.broken))
+			instead("have the issuer of the present certificate make one that is valid for %s too, put that CA in the caBundle of %s, and run fix again", r.Host, prose.Registrations(r.broken))
 	}
 	return nil
 }
@@ -166,4 +166,16 @@ func (r *review) takesAppliedFields(change plan.Change) *objection {
 		return nil
 	}
 	return because("the next apply by %s would conflict with cert-manager", applier).instead("in the manifests, %s", r.plan.Summary)
+}
+
+// chartKeepsCA puts no certificate of ours into a chart's Secret that has no CA, while the
+// hook works. The chart may look the certificate up at its next upgrade, and take the
+// caBundle from elsewhere.
+func (r *review) chartKeepsCA(change plan.Change) *objection {
+	w := r.secretWrite(change)
+	if w == nil || !r.warning || !r.replacesIssuer(change) || r.Secret.Annotations[snapshot.HelmRelease] == "" || slices.Contains(w.keys, r.Secret.CAKey()) {
+		return nil
+	}
+	return because("the next upgrade of Helm release %s may keep a new certificate, and put the old CA back", r.Secret.Annotations[snapshot.HelmRelease]).
+		instead("have the chart make a new certificate: delete Secret %s, and any that holds its CA, and upgrade the release", r.Secret.Name)
 }

@@ -3,6 +3,8 @@ package guard
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -33,6 +35,51 @@ func (r *review) sharedPort(change plan.Change) *objection {
 				return because("port %d of Service %s leads to something else in pod %s%s", port.Port, service.Name, pod.Name, usedBy(users)).
 					instead("give the webhook a port of its own in Service %s, and set that in %s", service.Name, prose.Registrations(r.broken))
 			}
+		}
+	}
+	return nil
+}
+
+// closedPort leads a Service to no port that the pods' NetworkPolicies keep shut.
+func (r *review) closedPort(change plan.Change) *objection {
+	service, target := r.serviceOf(change), addedPort(change)["targetPort"]
+	if edit := editOf(change, "targetPort"); edit != nil {
+		target = edit.To
+	}
+	port, numbered := target.(int32)
+	if service == nil || !numbered {
+		return nil
+	}
+	for _, pod := range backend.PodsBehind(r.Namespace, service) {
+		policies := r.Policies(pod)
+		if len(policies) > 0 && !slices.ContainsFunc(policies, func(p *snapshot.Policy) bool {
+			return slices.ContainsFunc(p.Ingress, func(rule networkingv1.NetworkPolicyIngressRule) bool { return backend.CoversPort(rule, pod, port) })
+		}) {
+			return because("no NetworkPolicy of pod %s opens port %d", pod.Name, port).
+				instead("open TCP port %d to the control plane in NetworkPolicy %s, and run fix again", port, policies[0].Name)
+		}
+	}
+	return nil
+}
+
+// publishedPort adds no port to a Service whose every port is open to the outside.
+func (r *review) publishedPort(change plan.Change) *objection {
+	service := r.serviceOf(change)
+	if service == nil || addedPort(change) == nil {
+		return nil
+	}
+	if users := r.PortUsers(service, corev1.ServicePort{}); len(users) > 0 {
+		return because("a new port of Service %s would be published%s", service.Name, usedBy(users)).
+			instead("give the webhook a ClusterIP Service of its own, with a certificate for its name, and set that in %s", prose.Registrations(r.broken))
+	}
+	return nil
+}
+
+// addedPort is the item that a change adds to a Service's ports, or nil.
+func addedPort(change plan.Change) map[string]any {
+	for _, edit := range change.Edits {
+		if port, ok := edit.To.(map[string]any); ok && edit.Path.Has("ports") {
+			return port
 		}
 	}
 	return nil

@@ -35,6 +35,9 @@ func (r Planner) Reissue() plan.Plan {
 			return r.Separate()
 		}
 		return ByHand("Secret %s is immutable: delete it, then run tenterhook fix again", s.Name)
+	case provider.Kind == backend.SelfManaged && r.given.Unusable[secretObject(s.Secret).String()] != "":
+		// Its rights have misled us, and it issues nothing.
+		return r.Separate()
 	case provider.Kind == backend.SelfManaged && r.MakesOwnSecret():
 		return r.reissueByDeleting()
 	case provider.Kind == backend.SelfManaged:
@@ -120,7 +123,7 @@ func (r Planner) issue(s *backend.ServingSecret, withCA bool, edits ...plan.Edit
 	p := r.thenRestart(c, "issue a certificate for "+r.Host+" into Secret "+s.Name+", fill the caBundle", edits...)
 	p.Issue = &plan.Issue{Hosts: r.hostsFor(s)}
 	p.Lasting = cmp.Or(Lasting(s.Meta), Lasting(r.Hooks[0].Meta), "a provider that renews the certificate, such as cert-manager")
-	if release := s.Annotations[snapshot.HelmRelease]; release != "" {
+	if release := s.Annotations[snapshot.HelmRelease]; release != "" && !withCA {
 		p.Lasting = fmt.Sprintf("delete Secret %s, and any that holds its CA, just before the next upgrade of Helm release %s: "+
 			"a chart that looks them up would keep this certificate, and put its old CA back", s.Name, release)
 	}
