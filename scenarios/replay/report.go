@@ -138,10 +138,10 @@ func (r *run) compareCalls(ctx context.Context, patience time.Duration) []Compar
 }
 
 // try makes the request once, and reads the error as a probe would.
-func (req *request) try(ctx context.Context, stage *scenarios.Stage) (text string, said symptom.Match) {
+func (r *request) try(ctx context.Context, stage *scenarios.Stage) (text string, said symptom.Match) {
 	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	err := req.on(stage).Try(attempt)
+	err := r.on(stage).Try(attempt)
 	switch {
 	case err == nil:
 		return "", said
@@ -149,17 +149,17 @@ func (req *request) try(ctx context.Context, stage *scenarios.Stage) (text strin
 		return "no answer in " + attemptTimeout.String(), said
 	}
 	said, _ = symptom.Parse(err.Error())
-	if req.hook.API != nil && said.Symptom == "" && !strings.Contains(err.Error(), "could not find") {
+	if r.hook.API != nil && said.Symptom == "" && !strings.Contains(err.Error(), "could not find") {
 		said.Symptom = symptom.DiscoveryFailed
 	}
 	return err.Error(), said
 }
 
 // sameFailure compares what failed, and why.
-func (req *request) sameFailure(replayed symptom.Match) bool {
-	captured := req.captured
+func (r *request) sameFailure(replayed symptom.Match) bool {
+	captured := r.captured
 	// The kubelet that answers here is another node's.
-	names := slices.Equal(captured.Names, replayed.Names) || req.facts.BehindKubelet() != nil
+	names := slices.Equal(captured.Names, replayed.Names) || r.facts.BehindKubelet() != nil
 	return names && captured.Symptom == replayed.Symptom && captured.Hook == replayed.Hook && captured.Kind == replayed.Kind &&
 		slices.Contains(captured.Clues, symptom.TooEarly) == slices.Contains(replayed.Clues, symptom.TooEarly)
 }
@@ -265,7 +265,7 @@ func (sc *scope) caveat() string {
 	if len(hooks) == 0 {
 		return ""
 	}
-	return "no error of " + prose.HookNames(hooks) + " was captured, so this proves less: the diagnosis is the same, but the failure may not be"
+	return "no error of " + prose.HookNames(hooks) + " was captured, so this proves less: only the diagnoses are compared"
 }
 
 func (r *run) gaps() []string {
