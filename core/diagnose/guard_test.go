@@ -179,7 +179,7 @@ var guardCases = []ruleCase{
 		name: "no pod is evicted while its successor would be denied", cause: diagnose.CertExpired, says: "can create no pod", writes: []string{},
 		spoil: expired(func(in *install) {
 			in.deployment.OwnerReferences = []metav1.OwnerReference{{Kind: "Shop", Name: "a"}}
-			in.after = func(s *snapshot.Snapshot) { s.Namespaces[shop].Workloads[0].Blocked = &snapshot.Notice{Text: "denied"} }
+			in.after = func(s *snapshot.Snapshot) { s.Namespaces[shop].Workloads[0].Blocked = &snapshot.Event{Text: "denied"} }
 		}),
 	},
 	{
