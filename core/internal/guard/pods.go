@@ -59,7 +59,7 @@ func (r *review) stagedTemplate(change plan.Change) *objection {
 // stuckRollout starts no restart behind a new pod that is refused, or cannot start.
 func (r *review) stuckRollout(change plan.Change) *objection {
 	w := r.workloadOf(change)
-	if w != nil && w.Blocked != nil && r.Refuser(w) == nil && r.stops(change) != "" {
+	if w != nil && w.Blocked != nil && r.RefusingHook(w) == nil && r.stops(change) != "" {
 		return because("%s can create no pod: %s", w, w.Blocked.Text).instead("let it create pods, and run fix again")
 	}
 	if w == nil || !edits(change, "template") || edits(change, "containers") || r.makesRoom(change) {
