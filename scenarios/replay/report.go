@@ -171,11 +171,11 @@ var varying = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9
 // loosely is the text of a symptom that matches an error whenever it recurs.
 func loosely(text string) string { return varying.ReplaceAllString(text, "...") }
 
-// noticesOf lists what was said of a workload's pods, as a scenario would look for it.
-func noticesOf(n *snapshot.Namespace, w *snapshot.Workload) []notice {
-	var all []notice
+// eventsOf lists what was said of a workload's pods, as a scenario would look for it.
+func eventsOf(n *snapshot.Namespace, w *snapshot.Workload) []event {
+	var all []event
 	if w.Blocked != nil {
-		all = append(all, notice{*w.Blocked, scenarios.Event})
+		all = append(all, event{*w.Blocked, scenarios.Event})
 	}
 	for _, pod := range backend.PodsOf(n, w) {
 		for _, said := range pod.Events {
@@ -185,26 +185,26 @@ func noticesOf(n *snapshot.Namespace, w *snapshot.Workload) []notice {
 			} else if !pod.Ready && slices.ContainsFunc(pod.Statuses, func(c snapshot.ContainerStatus) bool { return c.ExitCode != nil }) {
 				in = scenarios.CrashLog
 			}
-			all = append(all, notice{said, in})
+			all = append(all, event{said, in})
 		}
 	}
 	return all
 }
 
-type notice struct {
+type event struct {
 	snapshot.Event
 	in scenarios.Source
 }
 
-// expectedNotice returns the captured notice that says most about a request, and the
+// expectedEvent returns the captured event that says most about a request, and the
 // stand-in that should give it too, or nil. Others may be long past.
-func (sc *scope) expectedNotice(req *request) (*standIn, notice) {
+func (sc *scope) expectedEvent(req *request) (*standIn, event) {
 	evidence := strings.Join(sc.findingOf(req.hook).Evidence, "\n")
 	for _, w := range sc.model.standIns {
 		if !slices.ContainsFunc(w.hooks, among([]snapshot.HookRef{req.hook.HookRef})) {
 			continue
 		}
-		for _, said := range noticesOf(w.facts.Namespace, w.Workload) {
+		for _, said := range eventsOf(w.facts.Namespace, w.Workload) {
 			switch {
 			case said.Symptom == symptom.PeerRejectedCert:
 				// It is all that shows of a hook that fails open.
@@ -216,14 +216,14 @@ func (sc *scope) expectedNotice(req *request) (*standIn, notice) {
 			}
 		}
 	}
-	return nil, notice{}
+	return nil, event{}
 }
 
-// compareNotices looks for each request's expected notice in the replay.
-func (r *run) compareNotices(ctx context.Context, patience time.Duration) []Comparison {
+// compareEvents looks for each request's expected event in the replay.
+func (r *run) compareEvents(ctx context.Context, patience time.Duration) []Comparison {
 	var all []Comparison
 	for _, req := range r.model.requests {
-		w, captured := r.scope.expectedNotice(req)
+		w, captured := r.scope.expectedEvent(req)
 		if w == nil || slices.ContainsFunc(all, func(c Comparison) bool { return c.Captured == captured.Text }) {
 			continue
 		}
@@ -236,7 +236,7 @@ func (r *run) compareNotices(ctx context.Context, patience time.Duration) []Comp
 				return false
 			}
 			n := snap.Namespace(w.Namespace)
-			for _, replayed := range noticesOf(n, cmp.Or(lists.LookUp(n.Workloads, w.Key()), &snapshot.Workload{})) {
+			for _, replayed := range eventsOf(n, cmp.Or(lists.LookUp(n.Workloads, w.Key()), &snapshot.Workload{})) {
 				c.Replayed, c.seen = replayed.Text, scenarios.Symptom{ID: replayed.Symptom, In: replayed.in, Text: loosely(replayed.Text)}
 				if c.Same = replayed.Symptom == captured.Symptom && replayed.Secret == captured.Secret; c.Same {
 					break
@@ -258,7 +258,7 @@ func (r *run) compareNotices(ctx context.Context, patience time.Duration) []Comp
 func (sc *scope) caveat() string {
 	var hooks []*snapshot.Hook
 	for _, req := range sc.model.requests {
-		if w, _ := sc.expectedNotice(req); w == nil && req.captured.Symptom == "" && sc.model.suspected(req.hook) {
+		if w, _ := sc.expectedEvent(req); w == nil && req.captured.Symptom == "" && sc.model.suspected(req.hook) {
 			hooks = append(hooks, req.hook)
 		}
 	}
@@ -279,7 +279,7 @@ func (r *run) gaps() []string {
 
 func (r *run) report(ctx context.Context) (*Report, error) {
 	out := &Report{Caveat: r.scope.caveat(), Request: r.Request(), Gaps: r.gaps(), Errors: r.compareCalls(ctx, reportPatience)}
-	out.Errors = append(out.Errors, r.compareNotices(ctx, reportPatience)...)
+	out.Errors = append(out.Errors, r.compareEvents(ctx, reportPatience)...)
 	result, err := core.Diagnose(ctx, r.Cluster.RESTConfig(), core.Options{Hooks: r.Hooks()})
 	if err != nil {
 		return nil, fmt.Errorf("diagnose the replay: %w", err)
@@ -306,8 +306,8 @@ func (r *run) breakAsCaptured(ctx context.Context, _ *scenarios.Stage) error {
 		return err
 	}
 	calls := r.compareCalls(ctx, scenarioPatience)
-	notices := r.compareNotices(ctx, scenarioPatience)
-	for _, c := range slices.Concat(calls, notices) {
+	events := r.compareEvents(ctx, scenarioPatience)
+	for _, c := range slices.Concat(calls, events) {
 		if !c.Same {
 			lines := []string{"the replay differs from the capture", "captured: " + c.Captured, "replayed: " + cmp.Or(c.Replayed, "no error")}
 			for _, gap := range r.gaps() {
@@ -316,9 +316,9 @@ func (r *run) breakAsCaptured(ctx context.Context, _ *scenarios.Stage) error {
 			return errors.Join(errors.New(strings.Join(lines, "\n")), context.Cause(ctx))
 		}
 	}
-	// A pod's notice comes first, because it is nearer to the cause.
+	// A pod's event comes first, because it is nearer to the cause.
 	var symptoms []scenarios.Symptom
-	for _, c := range slices.Concat(notices, calls) {
+	for _, c := range slices.Concat(events, calls) {
 		if c.seen.Text != "" {
 			symptoms = append(symptoms, c.seen)
 		}
