@@ -20,6 +20,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
       - run: make lint vet
+      - run: make test-unit
       - run: make vet GOOS=darwin GOARCH=arm64
 
   local:
