@@ -51,10 +51,10 @@ func sample[T any](s selection, n int, items []T) []T {
 	return items[:min(n, len(items))]
 }
 
-// scenarios returns n of the scenarios that are wanted. A sample keeps to those
+// scenarios returns four of the scenarios that are wanted. A sample keeps to those
 // that can use the shared cluster.
-func (s selection) scenarios(n int, wanted func(scenarios.Scenario) bool) []scenarios.Scenario {
-	return sample(s, n, slices.DeleteFunc(scenarios.All(), func(sc scenarios.Scenario) bool {
+func (s selection) scenarios(wanted func(scenarios.Scenario) bool) []scenarios.Scenario {
+	return sample(s, 4, slices.DeleteFunc(scenarios.All(), func(sc scenarios.Scenario) bool {
 		return !wanted(sc) || !s.all && solitary(sc)
 	}))
 }

@@ -29,7 +29,7 @@ import (
 )
 
 var _ = Describe("looking changes nothing, as the audit log shows:", Label("catalogue", "audit"), func() {
-	for _, sc := range selected().scenarios(4, anyScenario) {
+	for _, sc := range selected().scenarios(anyScenario) {
 		It(sc.Name, decorators(sc), func(ctx SpecContext) {
 			b := reproduce(ctx, sc)
 			// The account could write, so it is not RBAC that stops it.
@@ -90,7 +90,7 @@ func (c *cluster) audited(user account) (writes, dryRuns []string, err error) {
 }
 
 var _ = Describe("no secret value is shown:", Label("catalogue", "secrets"), func() {
-	for _, sc := range selected().scenarios(4, anyScenario) {
+	for _, sc := range selected().scenarios(anyScenario) {
 		It(sc.Name, decorators(sc), func(ctx SpecContext) { showsNoSecretValue(reproduce(ctx, sc)) })
 	}
 	// Every sample needs such a repair.

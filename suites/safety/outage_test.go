@@ -22,37 +22,40 @@ import (
 
 var _ = Describe("the time limit of a fix", Label("limit"), early, func() {
 	DescribeTableSubtree("bounds a fix whose connection to the API server", func(hangs bool) {
-		const limit = 15 * time.Second
+		// cutOff runs a fix over a line that cut takes down.
+		cutOff := func(ctx context.Context, cut func(*line, *wire, *core.FixOptions)) (*broken, state, *repair.Outcome) {
+			for limit := 15 * time.Second; ; limit *= 2 {
+				b := breakOne(ctx, shared, scenarios.ExpiredCert)
+				original := b.state()
+				l, w, options := &line{hangs: hangs}, &wire{}, b.options
+				options.Limit = limit
+				cut(l, w, &options)
 
-		// fixOver runs a fix over a line that is about to go down.
-		fixOver := func(b *broken, l *line, w *wire, options core.FixOptions) *repair.Outcome {
-			GinkgoHelper()
-			options.Limit = limit
-			start := time.Now()
-			outcome, err := core.Fix(b.ctx, w.to(l.to(b.ctx, shared.RESTConfig())), options)
-			// One request alone would be given longer.
-			Expect(time.Since(start)).To(BeNumerically("<", limit+repair.Grace+10*time.Second))
-			Expect(err).To(HaveOccurred())
-			Expect(l.down.Load()).To(BeTrue())
-			if hangs {
-				Expect(err).To(MatchError(repair.ErrOutOfTime))
+				start := time.Now()
+				outcome, err := core.Fix(b.ctx, w.to(l.to(b.ctx, shared.RESTConfig())), options)
+				elapsed := time.Since(start)
+				// One request alone would be given longer.
+				Expect(elapsed).To(BeNumerically("<", limit+repair.Grace+10*time.Second))
+				if !l.down.Load() && elapsed >= limit && limit < time.Minute {
+					By("starting again, since a busy machine used up the limit before the line went down")
+					continue
+				}
+				Expect(l.down.Load()).To(BeTrue(), "the line never went down")
+				Expect(err).To(HaveOccurred())
+				if hangs {
+					Expect(err).To(MatchError(repair.ErrOutOfTime))
+				}
+				return b, original, outcome
 			}
-			return outcome
 		}
 
 		It("before the diagnosis", func(ctx SpecContext) {
-			b, l := breakOne(ctx, shared, scenarios.ExpiredCert), &line{hangs: hangs}
-			l.down.Store(true)
-			Expect(fixOver(b, l, &wire{}, b.options)).To(BeNil())
+			_, _, outcome := cutOff(ctx, func(l *line, _ *wire, _ *core.FixOptions) { l.down.Store(true) })
+			Expect(outcome).To(BeNil())
 		})
 
 		DescribeTable("after a write,", func(ctx SpecContext, cut func(*line, *wire, *core.FixOptions)) {
-			b := breakOne(ctx, shared, scenarios.ExpiredCert)
-			original := b.state()
-			l, w, options := &line{hangs: hangs}, &wire{}, b.options
-			cut(l, w, &options)
-
-			outcome := fixOver(b, l, w, options)
+			b, original, outcome := cutOff(ctx, cut)
 			Expect(outcome).To(ended(BeElementOf(repair.Failed, repair.Unverified)))
 			Expect(outcome.Record).NotTo(BeEmpty())
 			b.undoTo(shared.RESTConfig(), original)
@@ -64,7 +67,10 @@ var _ = Describe("the time limit of a fix", Label("limit"), early, func() {
 				}
 			}),
 			Entry("while verifying", func(l *line, _ *wire, options *core.FixOptions) {
-				options.Progress = func(message string) { l.down.CompareAndSwap(false, strings.HasPrefix(message, "verifying")) }
+				options.Progress = func(message string) {
+					By(message)
+					l.down.CompareAndSwap(false, strings.HasPrefix(message, "verifying"))
+				}
 			}),
 		)
 	},

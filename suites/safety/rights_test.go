@@ -82,7 +82,7 @@ func (b *broken) tenant(rules []rbacv1.PolicyRule) account {
 }
 
 var _ = Describe("limited rights:", Label("catalogue", "rights"), func() {
-	for _, sc := range selected().scenarios(4, anyScenario) {
+	for _, sc := range selected().scenarios(anyScenario) {
 		It(sc.Name, decorators(sc), func(ctx SpecContext) {
 			b := reproduce(ctx, sc)
 			probing := rules("read", "probe")

@@ -40,7 +40,7 @@ var mishaps = []struct {
 
 var _ = Describe("every repair survives:", Label("catalogue", "survival"), early, func() {
 	s := selected()
-	for _, sc := range s.scenarios(4, repairable) {
+	for _, sc := range s.scenarios(repairable) {
 		// Ordered lets the specs share one count of the writes.
 		Describe(sc.Name, decorators(sc), Ordered, ContinueOnFailure, func() {
 			var count int
