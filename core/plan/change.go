@@ -33,6 +33,9 @@ type Change struct {
 	// Temporary marks a patch that only clears the way for new pods. It is taken
 	// back once they are up, or the repair has ended without them.
 	Temporary bool `json:"temporary,omitempty"`
+	// Permanent marks a patch that is never taken back, since the pods that a restart
+	// brings depend on it, and nothing undoes a restart.
+	Permanent bool `json:"permanent,omitempty"`
 	// Stops names a ready pod that the change stops before its successor is ready.
 	Stops string `json:"-"`
 }

@@ -111,6 +111,6 @@ type Reversal struct {
 	Changes []plan.Change `json:"changes"`
 	// Done is set once the changes have been made.
 	Done bool `json:"done"`
-	// Kept explains each change that the API server will not take back.
+	// Kept explains each change that cannot be taken back.
 	Kept []string `json:"kept"`
 }

@@ -52,6 +52,8 @@ type entry struct {
 	Deleted manifest `json:"deleted,omitempty"`
 	// Temporary marks a write that is taken back when the repair ends.
 	Temporary bool `json:"temporary,omitempty"`
+	// Permanent marks one that is never taken back.
+	Permanent bool `json:"permanent,omitempty"`
 	// Needed are the temporary changes that a workload's rollout was given.
 	Needed []plan.Change `json:"needed,omitempty"`
 
@@ -71,7 +73,8 @@ type field struct {
 
 // newEntry describes the write that turns live into expected.
 func newEntry(change plan.Change, finding diagnose.Finding, live, expected manifest) entry {
-	e := entry{Action: change.Action, Object: change.Object, Hooks: finding.Hooks, Working: finding.Severity == diagnose.Warning, Temporary: change.Temporary}
+	e := entry{Action: change.Action, Object: change.Object, Hooks: finding.Hooks, Working: finding.Severity == diagnose.Warning}
+	e.Temporary, e.Permanent = change.Temporary, change.Permanent
 	e.Object.UID, e.Object.ResourceVersion = live.meta().GetUID(), ""
 	if expected == nil {
 		e.Deleted = live

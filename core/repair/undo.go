@@ -195,7 +195,7 @@ func (e *entry) reverse(live manifest, strict bool) (manifest, error) {
 	}
 	replaced := e.Object.UID != "" && live.meta().GetUID() != e.Object.UID
 	switch {
-	case e.onlyNudges() && (live == nil || e.Action == plan.Delete):
+	case e.Permanent, e.onlyNudges() && (live == nil || e.Action == plan.Delete):
 		return live, nil
 	case e.Action == plan.Delete && live == nil:
 		return recreatable(e.Deleted), nil
@@ -258,6 +258,8 @@ func (a *applier) takeBack(ctx, waiting context.Context, entries []*entry, ours 
 			kept = append(kept, fmt.Sprintf("%s stays as the fix left it, because the API server will not take the old value back: %v", e.Object, errors.Unwrap(err)))
 		case err != nil:
 			return kept, err
+		case e.Permanent:
+			kept = append(kept, fmt.Sprintf("%s keeps the CA that the fix added, because its hook needs it for the restarted pods", e.Object))
 		case e.unsure && !needed:
 			continue
 		}

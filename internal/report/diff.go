@@ -38,6 +38,8 @@ func (t Text) manner(change plan.Change) string {
 	switch {
 	case change.Temporary:
 		return "   " + t.Dim("temporary: taken back once the pods have been replaced")
+	case change.Permanent:
+		return "   " + t.Dim("stays after undo, as the restart does")
 	case change.Action == plan.Evict:
 		return "   " + t.Dim("within its disruption budget, one ready pod at a time")
 	}

@@ -205,6 +205,16 @@ var _ = Describe("fix", Label("cases"), func() {
 			Expect(s.backendPods(ctx)).To(And(ContainElements(good), HaveEach(Not(BeElementOf(original)))))
 		}, bounded)
 
+		It("lets a second hook trust the restarted pods after undo too", func(ctx SpecContext) {
+			s := given(ctx, "restart-undone", scenarios.HelmRegeneratesCA)
+			Expect(s.Install(ctx)).To(Succeed())
+			Expect(s.addSecondHook(ctx, s.app.Service, s.app.ServicePort, s.Fixture.CA.CertPEM)).To(Succeed())
+			Expect(s.breakDown(ctx)).To(Succeed())
+			s.cure(ctx, plain)
+			Expect(s.undo(ctx)).To(Succeed())
+			Expect(s.harms(ctx)).To(BeEmpty())
+		}, bounded)
+
 		It("does not wake one that was parked at zero behind a fail-open hook", func(ctx SpecContext) {
 			s := given(ctx, "parked", scenarios.Scenario{})
 			s.Fixture.Validating.Webhooks[0].FailurePolicy = new(admissionv1.Ignore)

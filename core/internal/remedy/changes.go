@@ -55,7 +55,7 @@ type changes []plan.Change
 
 func (c *changes) write(action plan.Action, object plan.Object, edits ...plan.Edit) {
 	i := slices.IndexFunc(*c, func(other plan.Change) bool {
-		return other.Action == action && !other.Temporary && other.Object.String() == object.String()
+		return other.Action == action && !other.Temporary && !other.Permanent && other.Object.String() == object.String()
 	})
 	if i < 0 {
 		i, *c = len(*c), append(*c, plan.Change{Action: action, Object: object})

@@ -101,7 +101,9 @@ func (r Planner) Restart() plan.Plan {
 func (r Planner) restartBad(c *changes, workloads []*snapshot.Workload) {
 	if ca := r.StoredIssuer(); ca != nil {
 		for _, hook := range r.BrokenByRestart() {
-			c.patch(hookObject(hook), r.extendBundle(hook, ca))
+			if edit := r.extendBundle(hook, ca); !c.edits(hookObject(hook), edit.Path) {
+				*c = append(*c, plan.Change{Action: plan.Patch, Object: hookObject(hook), Edits: []plan.Edit{edit}, Permanent: true})
+			}
 		}
 	}
 	good := r.GoodPods()
