@@ -189,8 +189,9 @@ func (in *olmInstall) addDeployments() {
 			pod.Volumes = append(slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "webhook-cert" }),
 				corev1.Volume{Name: "webhook-cert", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}})
 			for i := range pod.Containers {
-				mounts := slices.DeleteFunc(pod.Containers[i].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == olmCertificateDir })
-				pod.Containers[i].VolumeMounts = append(mounts, corev1.VolumeMount{Name: "webhook-cert", MountPath: olmCertificateDir})
+				c := &pod.Containers[i]
+				c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == olmCertificateDir })
+				c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "webhook-cert", MountPath: olmCertificateDir})
 			}
 		}
 		if len(pod.Containers) > 0 {
