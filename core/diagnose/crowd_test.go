@@ -68,7 +68,8 @@ func TestARuleForNoResourceCostsNoCloserLook(t *testing.T) {
 }
 
 // BenchmarkBrokenBundle diagnoses a bundle whose backends are all broken, and all in one
-// namespace. The time for each should be about the same up to the limit of 5,000.
+// namespace. The time for each should be about the same at every size. A bundle holds at
+// most 5,000 Services in a namespace, and an orphan takes two.
 func BenchmarkBrokenBundle(b *testing.B) {
 	for _, fault := range []struct {
 		cause diagnose.ID
@@ -86,7 +87,7 @@ func BenchmarkBrokenBundle(b *testing.B) {
 			in.service.Spec.Ports = []corev1.ServicePort{{Port: 443, TargetPort: *onPort(10250)[0].Port}}
 		}},
 	} {
-		for _, size := range []int{100, 1000, 5000} {
+		for _, size := range []int{250, 1000, 2500} {
 			b.Run(fmt.Sprint(fault.cause, "/", size), func(b *testing.B) {
 				files := []manifest.File{{Name: "crowd.json", Data: brokenBundle(b, size, fault.spoil)}}
 				for b.Loop() {
