@@ -22,7 +22,10 @@ func (t Text) Outcome(outcome *repair.Outcome) string {
 		}
 	}
 	for _, finding := range outcome.Findings {
-		if !slices.ContainsFunc(shown, func(f diagnose.Finding) bool { return f.Backend == finding.Backend && f.Cause == finding.Cause }) {
+		// What a repair has learnt may leave the same cause with a step for a person.
+		if !slices.ContainsFunc(shown, func(f diagnose.Finding) bool {
+			return f.Backend == finding.Backend && f.Cause == finding.Cause && f.Plan.Next == finding.Plan.Next
+		}) {
 			out.WriteString(t.Finding(finding) + "\n")
 		}
 	}

@@ -235,3 +235,13 @@ func TestALongHeadlineBreaksBeforeItsImpact(t *testing.T) {
 		t.Errorf("got\n%s\nwant it to start with\n%s", got, want)
 	}
 }
+
+func TestOutcomeGivesTheStepThatAFailedRepairLeaves(t *testing.T) {
+	tried := diagnose.Finding{Cause: diagnose.CertExpired, Severity: diagnose.Error, Backend: "shop/gate", Plan: plan.Plan{Summary: "empty it"}}
+	left := tried
+	left.Plan = plan.Plan{Next: "issue it by hand"}
+	outcome := &repair.Outcome{Attempts: []repair.Attempt{{Finding: tried, Status: repair.RolledBack}}, Result: diagnose.Result{Findings: []diagnose.Finding{left}}}
+	if got := (report.Text{}).Outcome(outcome); !strings.Contains(got, "issue it by hand") {
+		t.Errorf("the outcome is\n%s", got)
+	}
+}
