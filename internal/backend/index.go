@@ -18,6 +18,7 @@ type index struct {
 	hooks     func() links[*snapshot.Hook]
 	services  func() links[*snapshot.Service]
 	workloads func() links[*snapshot.Workload]
+	freePorts func() map[string]int32
 	// namespaces has those that are too large to search.
 	namespaces map[string]*namespaceIndex
 }
@@ -64,6 +65,7 @@ func indexOf(snap *snapshot.Snapshot) *index {
 	x.hooks = sync.OnceValue(func() links[*snapshot.Hook] { return indexHooks(snap) })
 	x.services = sync.OnceValue(func() links[*snapshot.Service] { return indexServices(snap, x.hooks()) })
 	x.workloads = sync.OnceValue(func() links[*snapshot.Workload] { return indexWorkloads(snap) })
+	x.freePorts = sync.OnceValue(func() map[string]int32 { return freePorts(snap) })
 	for name, n := range snap.Namespaces {
 		if max(len(n.Services), len(n.Workloads), len(n.Secrets)) > maxSearched {
 			x.namespaces[name] = indexNamespace(n)

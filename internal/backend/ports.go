@@ -1,17 +1,59 @@
 package backend
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
+	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
 // KubeletPort is where the kubelet listens on every node's address.
 const KubeletPort = 10250
+
+// firstFreePort follows the ports that Kubernetes' own components take.
+const firstFreePort = 10261
+
+// FreePort is one that no pod takes on the nodes, and that is given to no other workload
+// which is on the kubelet's port.
+func (b *Backend) FreePort(w *snapshot.Workload) int32 {
+	ports := b.index.freePorts()
+	if w == nil {
+		return ports[""]
+	}
+	return cmp.Or(ports[w.Namespace+"/"+w.Key()], ports[""])
+}
+
+// freePorts deals ports to the workloads on the kubelet's, by NAMESPACE/KIND/NAME. The
+// first is under "" too.
+func freePorts(snap *snapshot.Snapshot) map[string]int32 {
+	taken, clashing := sets.New(snap.NodePorts...), sets.New[string]()
+	for _, namespace := range snap.Namespaces {
+		for _, pod := range lists.Filter(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress }) {
+			ports := podspec.Ports(&pod.Spec)
+			if taken.Insert(ports...); slices.Contains(ports, KubeletPort) && WorkloadOf(namespace, pod) != nil {
+				clashing.Insert(namespace.Name + "/" + pod.Workload)
+			}
+		}
+	}
+	next := func(port int32) int32 {
+		for taken.Has(port) {
+			port++
+		}
+		return port
+	}
+	port := next(firstFreePort)
+	dealt := map[string]int32{"": port}
+	for _, workload := range sets.List(clashing) {
+		dealt[workload], port = port, next(port+1)
+	}
+	return dealt
+}
 
 // WebhookName matches the name of a port, Service or Secret that is for a webhook.
 var WebhookName = regexp.MustCompile(`(?i)webhook|admission|conver(t|sion)`)

@@ -9,16 +9,12 @@ import (
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
-	"github.com/tenterhook/tenterhook/internal/lists"
 	"github.com/tenterhook/tenterhook/internal/podspec"
 )
 
-// FirstFreePort follows the ports that Kubernetes' own components take.
-const FirstFreePort = 10261
-
 // LeaveKubeletPort moves a workload's listener, and all that refers to it, to a free port.
 func (r Planner) LeaveKubeletPort(w *snapshot.Workload) plan.Plan {
-	port := r.freePort(w)
+	port := r.FreePort(w)
 	var edits []plan.Edit
 	listens := false
 	if w != nil {
@@ -42,29 +38,6 @@ func (r Planner) LeaveKubeletPort(w *snapshot.Workload) plan.Plan {
 	return plan.Plan{
 		Summary: fmt.Sprintf("move the listener, container port, probes and targetPort from %d to %d; a firewall must allow the new port", backend.KubeletPort, port),
 		Changes: c, Lasting: lastingFor(w),
-	}
-}
-
-// freePort finds a port that no pod takes on the nodes, and that the repair of no
-// other workload with the same clash will pick.
-func (r Planner) freePort(w *snapshot.Workload) int32 {
-	taken, ahead := slices.Clone(r.Snapshot.NodePorts), map[string]bool{}
-	for _, namespace := range r.Snapshot.Namespaces {
-		for _, pod := range lists.Filter(namespace.Pods, func(p *snapshot.Pod) bool { return p.NodeAddress }) {
-			taken = append(taken, podspec.Ports(&pod.Spec)...)
-			if other := backend.WorkloadOf(namespace, pod); w != nil && other != nil && slices.Contains(podspec.Ports(&pod.Spec), backend.KubeletPort) &&
-				other.Namespace+"/"+other.Name < w.Namespace+"/"+w.Name {
-				ahead[other.Namespace+"/"+other.Name] = true
-			}
-		}
-	}
-	for port, skip := int32(FirstFreePort), len(ahead); ; port++ {
-		if !slices.Contains(taken, port) {
-			if skip == 0 {
-				return port
-			}
-			skip--
-		}
 	}
 }
 
