@@ -69,6 +69,18 @@ func answers() []answer {
 		{release{"a group that is not installed", onKind("[example.com, other.example.com]", "[basket]"), ""}, ""},
 		{release{"a built-in kind", onKind("[apps]", "[Deployment]"), "rules-match-nothing?"}, "has deployments"},
 		{release{"a built-in resource of a later release", onKind("[apps]", "[swarms]"), ""}, ""},
+		{release{"a Certificate kept apart", injected(bare), "cert-secret-missing?"}, "Certificate shop/serving, which may be kept apart"},
+		{release{"a Certificate in the wrong namespace", edit(managed, "{name: serving}", "{name: serving, namespace: yard}"), "cert-secret-missing"}, ""},
+		{release{"no replica, and an operator that may scale it", edit(managed, "replicas: 1", "replicas: 0") + sibling +
+			allow("clerk", "{apiGroups: [apps], resources: [deployments], verbs: [patch]}"), "backend-down?"}, "the right to scale it"},
+		{release{"a Service whose workload is left out", edit(managed, deployment, edit(sibling, "{name: clerk}", "{name: gate-controller}", "9443", "80")),
+			"selector-matches-nothing"}, "add the workload"},
+		{release{"a right to a configuration that was renamed", edit(selfManaged, "verbs: [patch]", "resourceNames: [old], verbs: [patch]"), "cert-secret-invalid"},
+			"shop/till write ValidatingWebhookConfiguration shop-rules"},
+		{release{"a binding for another namespace", edit(selfManaged, "name: till, namespace: shop", "name: till, namespace: yard"), "cert-secret-invalid"},
+			"shop/till write Secret gate-tls and Validating"},
+		{release{"a renamed Service that other hooks find", edit(managed, "{name: gate, ann", "{name: shop-gate, ann", "name: gate}, caB", "name: shop-gate}, caB") +
+			injected(crd) + allow("till", basketsRule), "wrong-service-ref cert-name-mismatch"}, "to name shop-gate"},
 
 		{release{"an OLM bundle", csv + edit(crd, "name: gate, namespace: shop", "name: webhook-service, namespace: system"), ""}, ""},
 		{release{"an OLM hook of no deployment", edit(csv, "check.example.com, deploymentName: till", "check.example.com, deploymentName: tilt"), "registration-invalid"}, "deploymentName"},

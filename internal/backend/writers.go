@@ -145,6 +145,29 @@ func (f *Facts) fills(w *snapshot.Workload) Certainty {
 	return min(f.uses(w, permission), trusted)
 }
 
+// LackingRights returns the workload that is best placed to fill an empty or absent serving
+// Secret, and what it would have to write for that and may not.
+func (f *Facts) LackingRights() (w *snapshot.Workload, objects []string) {
+	s, verbs := f.Secret, Changing
+	if s.Absent {
+		verbs = Creating
+	}
+	told := lists.Filter(f.Namespace.Workloads, func(w *snapshot.Workload) bool { return slices.Contains(w.Template.Mentions, s.Name) })
+	able := lists.Filter(slices.Concat(told, f.Workloads), func(w *snapshot.Workload) bool { return w.Rights != nil && !f.waitsForSecret(w) })
+	if len(able) == 0 || f.Delegates() || f.writer.Certainty > Unknown || slices.ContainsFunc(s.Entries, func(e snapshot.Entry) bool { return !e.Empty }) {
+		return nil, nil
+	}
+	if w = able[0]; f.May(w, verbs, Secrets, s.Name) == Forbidden {
+		objects = append(objects, "Secret "+s.Name)
+	}
+	for _, hook := range f.Hooks {
+		if f.Injection(hook) == Unknown {
+			objects = append(objects, string(hook.Kind)+" "+hook.Object)
+		}
+	}
+	return w, lists.Distinct(objects)
+}
+
 // waitsForSecret reports whether a workload cannot start until the serving Secret is provided.
 func (f *Facts) waitsForSecret(w *snapshot.Workload) bool {
 	s, mount := f.Secret, podspec.MountOf(&w.Template, f.Secret.Name)

@@ -73,7 +73,10 @@ func (in *input) withoutPods(w *snapshot.Workload) *Finding {
 		return f.because("no node is eligible for it").repairedBy(remedy.ByHand("correct the nodeSelector or tolerations of %s", w))
 	case w.Replicas == 0:
 		f.Summary = fmt.Sprintf("%s is scaled to zero.", w)
-		return f.because("its replicas field is 0").warningIf(in.AnyoneMay(backend.Changing, backend.Deployments, w.Name)).repairedBy(in.remedy.ScaleUp(w))
+		if f.because("its replicas field is 0"); in.AnyoneMay(backend.Changing, backend.Deployments, w.Name) {
+			f.because("a workload of the release has the right to scale it").given(backend.Likely)
+		}
+		return f.repairedBy(in.remedy.ScaleUp(w))
 	case w.Blocked == nil:
 		return f.because("it wants %d, and its controller has made none", w.Replicas).
 			repairedBy(remedy.ByHand("see why: kubectl describe %s %s -n %s", w.Kind, w.Name, w.Namespace))

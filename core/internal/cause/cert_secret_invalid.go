@@ -37,8 +37,8 @@ func checkSecretInvalid(in *input) *Finding {
 		return f.at(in.Workloads[0].Source).warningIf(s.Mount == nil || s.Mount.Optional || len(s.Mount.Keys) == 0).
 			orEdit("have %s take the keys tls.crt and tls.key, which %s writes, under the paths that the program reads", in.Subject(), in.Provider().Name)
 	}
-	return f.given(in.ChainCertainty).
-		orEdit("put a certificate for %s and its key into Secret %s, or replace the Secret with a cert-manager Certificate", in.Host, s.Name)
+	return in.orGrant(f.given(in.ChainCertainty).
+		orEdit("put a certificate for %s and its key into Secret %s, or replace the Secret with a cert-manager Certificate", in.Host, s.Name))
 }
 
 // mayLoadOtherwise reports whether the program may do well with a Secret that we cannot

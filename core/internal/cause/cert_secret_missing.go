@@ -3,6 +3,7 @@ package cause
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -82,14 +83,35 @@ func (in *input) adviseProvider(f *Finding) *Finding {
 	for _, job := range lists.First(jobs, 3) {
 		f.because("%s names Secret %s instead", job, prose.List(job.Template.Mentions))
 	}
+	if ref := in.certificateKeptApart(); ref != "" {
+		return f.because("%s names Certificate %s, which may be kept apart from the release", snapshot.InjectFromCertificate, ref).given(backend.Likely).
+			orEdit("see that Certificate %s exists, for %s and with secretName %s, or add it to the release", ref, in.Host, s.Name)
+	}
 	// Whoever wrote the CA into the manifests has the certificate too.
 	if !slices.ContainsFunc(in.Hooks, func(h *snapshot.Hook) bool {
 		return backend.VerifiesTLS(h) && len(h.CABundle.Certs) == 0 && h.Meta.Annotations[snapshot.InjectFromSecret] == ""
 	}) {
 		f.because("the hooks wait for no CA from the release, so the Secret may be made apart from it").given(backend.Likely)
 	}
-	return f.given(s.Certainty).
-		orEdit("add a cert-manager Certificate for %s with secretName %s, or a Job that creates the Secret, or leave out the hooks", in.Host, s.Name)
+	return in.orGrant(f.given(s.Certainty).
+		orEdit("add a cert-manager Certificate for %s with secretName %s, or a Job that creates the Secret, or leave out the hooks", in.Host, s.Name))
+}
+
+// certificateKeptApart is the Certificate that a hook names in the backend's namespace, if
+// the manifests have none that could be meant; or "".
+func (in *input) certificateKeptApart() string {
+	for _, hook := range in.Hooks {
+		ref := hook.Meta.Annotations[snapshot.InjectFromCertificate]
+		if name, here := strings.CutPrefix(ref, in.Namespace.Name+"/"); here {
+			for _, n := range in.Snapshot.Namespaces {
+				if slices.ContainsFunc(n.Certificates, func(c *snapshot.Certificate) bool { return c.Name == name || in.IssuesForHost(c) }) {
+					return ""
+				}
+			}
+			return ref
+		}
+	}
+	return ""
 }
 
 // checkExpectedSecret finds a certificate that the manifests ask for, and that may never be

@@ -8,6 +8,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/podspec"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 const reissueRepair = "Has the certificate reissued, fills the caBundle and restarts the pods. Where others use its Secret, the workload gets one of its own."
@@ -45,6 +46,17 @@ func (in *input) reissue(f *Finding) *Finding {
 		f.because("%s may have the right to replace it", in.Provider().Name)
 	}
 	return f.orEdit("ship a new serving certificate for %s, or have one issued at install time", in.Host)
+}
+
+// orGrant adds the rights for want of which a workload of the manifests cannot provide the Secret.
+func (in *input) orGrant(f *Finding) *Finding {
+	w, objects := in.LackingRights()
+	if len(objects) == 0 {
+		return f
+	}
+	account := w.Namespace + "/" + w.Template.ServiceAccount
+	return f.because("no role and binding let service account %s write %s", account, prose.List(objects)).
+		orEdit("if %s is to make the certificate, give service account %s that right; if not, %s", w, account, f.edit)
 }
 
 // byErrorAlone is the finding for a server outside the cluster, of which the API

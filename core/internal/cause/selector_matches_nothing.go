@@ -9,6 +9,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
 	"github.com/tenterhook/tenterhook/internal/backend"
+	"github.com/tenterhook/tenterhook/internal/podspec"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -39,6 +40,11 @@ func checkSelectsNothing(in *input) *Finding {
 		f.because("its workload has the right to label its own pods").given(backend.Likely)
 	} else if best < backend.FitsService && in.AnyoneMay(backend.Creating, backend.Deployments, "") {
 		f.because("a workload of the release has the right to create another").given(backend.Likely)
+	}
+	if target, _ := in.TargetPort(); best < backend.FitsService &&
+		!slices.ContainsFunc(candidates, func(w *snapshot.Workload) bool { return podspec.HasPort(&w.Template, target) }) {
+		return f.because("no workload of the release has its certificate or its port %s", target.String()).
+			orEdit("add the workload that serves the webhook to the release or, if it is there, set the selector of Service %s to its labels", in.Service.Name)
 	}
 	if intended := in.Intended(); intended != nil {
 		return in.reselect(f, intended)

@@ -19,6 +19,9 @@ var unexplained = &Cause{
 	Repair:      "Grant the permissions that the diagnosis lists as missing. If there are none, attach the file from tenterhook capture to a bug report.",
 	Symptoms:    Weights{symptom.CallFailed: 1, symptom.ConnectionClosed: 1},
 	check: func(in *input) *Finding {
+		if in.Snapshot.InFiles {
+			return nil // No call has been made.
+		}
 		f := found("The API server's calls to %s fail, and the evidence does not say why.", in.Name)
 		unavailable := lists.Filter(in.Hooks, func(h *snapshot.Hook) bool {
 			return h.API != nil && h.API.Unavailable != "" && !backend.CallPassed(h.Probes.Call)

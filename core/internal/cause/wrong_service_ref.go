@@ -129,7 +129,9 @@ func (in *input) misnamedService() *Finding {
 	}) {
 		f.because("%s has the right to correct that when it starts", there.Subject()).given(backend.Likely)
 	}
-	if certs := in.SecretCertificates(); meant.Namespace == in.Ref.Namespace && slices.ContainsFunc(certs, in.ForHost) && !backend.ForService(meant, certs...) {
+	// Another name would break the hooks that do find the Service.
+	renamable := meant.Namespace == in.Ref.Namespace && len(in.HooksOf(meant)) == 0
+	if certs := in.SecretCertificates(); renamable && slices.ContainsFunc(certs, in.ForHost) && !backend.ForService(meant, certs...) {
 		return f.at(meant.Source).because("the certificate is for %s too", in.Host).orEdit("rename Service %s to %s", meant.Name, in.Ref.Name)
 	}
 	return f.orEdit("set the service of %s to name %s, namespace %s, wherever the release is installed", prose.Registrations(in.Hooks), meant.Name, meant.Namespace)
