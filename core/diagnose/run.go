@@ -10,6 +10,7 @@ import (
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/lists"
+	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
 // Run names the root cause of each broken backend and plans its repair.
@@ -27,6 +28,12 @@ func Run(snap *snapshot.Snapshot, answers plan.Answers) *Result {
 		if finding == nil {
 			if !b.Checked() {
 				result.HooksUnchecked += len(b.Hooks)
+			}
+			// Of a cluster, the probes say what they left out.
+			if !b.Checked() && snap.InFiles {
+				result.Unchecked = append(result.Unchecked, snapshot.Unchecked{
+					What: "the backend of " + prose.HookNames(b.Hooks), Reason: "no workload in the files serves " + b.Name + "; diagnose the cluster", Skipped: true,
+				})
 			}
 			continue
 		}

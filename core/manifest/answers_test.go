@@ -209,7 +209,8 @@ func TestWhatIsNotReadIsUnchecked(t *testing.T) {
 		"{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: cart}}":                                     true,
 		"{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, metadata: {name: cart}}":                      true,
 		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: ['https://a.example/in.yaml']}": true,
-		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [in.yaml, ../base]}":            false,
+		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [in.yaml, ../base]}":            true,
+		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [in.yaml]}":                     false,
 		"{apiVersion: messaging.example.com/v1, kind: Subscription, metadata: {name: cart}}":                           false,
 	} {
 		result, err := diagnoseText(t.Context(), managed+"---\n"+text, manifest.Options{Namespace: "shop"})

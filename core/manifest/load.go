@@ -6,6 +6,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ type File struct {
 }
 
 // Load reads files, directories and, for the path "-", stdin. Of a directory and
-// those below it, it takes the .yaml, .yml and .json files that are not hidden.
+// those below it or linked from it, it takes the .yaml, .yml and .json files that are not hidden.
 func Load(ctx context.Context, paths []string, stdin io.Reader) ([]File, error) {
 	var names []string
 	var size int64
@@ -85,25 +86,7 @@ func walk(ctx context.Context, root string, visit func(string, fs.FileInfo) erro
 		return visit(root, info)
 	}
 	found := false
-	// The separator makes the walk follow a root that is a symbolic link.
-	start := root + string(filepath.Separator)
-	err = filepath.WalkDir(start, func(name string, entry fs.DirEntry, err error) error {
-		hidden := name != start && strings.HasPrefix(filepath.Base(name), ".")
-		switch {
-		case err != nil:
-			return unreadable(name, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			return ctx.Err()
-		}
-		info, err := os.Stat(name)
-		if err != nil {
-			return unreadable(name, err)
-		}
-		if !info.Mode().IsRegular() {
-			return nil
-		}
+	err = walkDir(ctx, root, map[string]bool{}, func(name string, info fs.FileInfo) error {
 		found = true
 		return visit(name, info)
 	})
@@ -113,9 +96,44 @@ func walk(ctx context.Context, root string, visit func(string, fs.FileInfo) erro
 	return err
 }
 
+// walkDir follows symbolic links, and enters each directory once.
+func walkDir(ctx context.Context, dir string, entered map[string]bool, visit func(string, fs.FileInfo) error) error {
+	target, err := filepath.EvalSymlinks(absolute(dir))
+	if err != nil {
+		return unreadable(dir, err)
+	}
+	if entered[target] {
+		return nil
+	}
+	entered[target] = true
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return unreadable(dir, err)
+	}
+	for _, entry := range entries {
+		name := filepath.Join(dir, entry.Name())
+		switch info, failure := os.Stat(name); {
+		case strings.HasPrefix(entry.Name(), "."):
+		case failure == nil && info.IsDir():
+			err = walkDir(ctx, name, entered, visit)
+		case !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case failure != nil:
+			err = unreadable(name, failure)
+		case info.Mode().IsRegular():
+			err = visit(name, info)
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const stdinName = "<stdin>"
+
 func read(name string, from io.Reader, room int) (File, error) {
 	if name == "-" {
-		name = "<stdin>"
+		name = stdinName
 	} else {
 		file, err := os.Open(name)
 		if err != nil {

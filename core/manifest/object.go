@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,7 +82,8 @@ type collector struct {
 	// seen counts all Kubernetes objects, of any kind.
 	seen int
 	// unread holds, by kind, the names of the objects that install others.
-	unread map[string][]string
+	unread         map[string][]string
+	kustomizations kustomizations
 	// each, if set, is given every object in place of the decoding.
 	each func(*document, *yaml.Node, metav1.TypeMeta) error
 }
@@ -104,6 +104,9 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 	if kind := textOf(top["kind"]); kind != "" || implied.Kind == "" {
 		implied = metav1.TypeMeta{APIVersion: textOf(top["apiVersion"]), Kind: kind}
 	}
+	if c.each == nil && d.isKustomization(implied.APIVersion) {
+		c.kustomizations.add(d.file, node)
+	}
 	if err := d.checkWhole(node, top, implied); err != nil || implied.APIVersion == "" || implied.Kind == "" {
 		return err
 	}
@@ -114,7 +117,7 @@ func (c *collector) take(d *document, node *yaml.Node, implied metav1.TypeMeta) 
 	if c.each != nil {
 		return c.each(d, node, implied)
 	}
-	if installs(implied.GroupVersionKind().GroupKind(), node) {
+	if slices.Contains(installers[implied.GroupVersionKind().Group], implied.Kind) {
 		c.unread[implied.Kind] = append(c.unread[implied.Kind], cmp.Or(textOf(find(node, "metadata", "name")), d.file))
 	}
 	decoded, namespaced, err := d.object(implied.GroupVersionKind(), node)
@@ -167,7 +170,7 @@ var transformers = []string{
 
 // checkWhole refuses a document that would be misread as it stands.
 func (d *document) checkWhole(node *yaml.Node, top map[string]*yaml.Node, meta metav1.TypeMeta) error {
-	if strings.HasPrefix(meta.APIVersion, kustomize+"/") || strings.HasPrefix(strings.ToLower(path.Base(d.file)), "kustomization.") {
+	if d.isKustomization(meta.APIVersion) {
 		if i := slices.IndexFunc(transformers, func(key string) bool { return top[key] != nil }); i >= 0 {
 			return d.fault(top[transformers[i]].Line,
 				"this kustomization changes the files around it; render it first: kubectl kustomize DIR | tenterhook diagnose -f -")

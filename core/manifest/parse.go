@@ -34,7 +34,7 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("%q is not the name of a namespace", options.Namespace)
 	}
-	c := collector{unread: map[string][]string{}}
+	c := collector{unread: map[string][]string{}, kustomizations: kustomizations{}}
 	objects, err := c.collect(ctx, files)
 	if err != nil {
 		return nil, err
@@ -44,12 +44,16 @@ func Parse(ctx context.Context, files []File, options Options) (*snapshot.Snapsh
 	if namespace == "" {
 		namespace = guessNamespace(objects, snap)
 	}
+	c.noteUnread(snap, files)
+	objects, replaced := place(objects, namespace)
+	noteReplaced(snap, replaced)
 	// What OLM makes replaces the bundle's objects of the same name.
-	objects = place(expandOLM(place(objects, namespace)), namespace)
-	noteUnread(snap, c.unread)
+	objects, _ = place(expandOLM(objects), namespace)
 	// A release that asks for cert-manager is taken to be installed beside it.
 	snap.Platform = snapshot.Platform{CertManager: true, OpenShift: options.OpenShift}
-	assemble(snap, objects)
+	if assemble(snap, objects); len(snap.Hooks) == 0 {
+		snap.NoteUnchecked(snapshot.Unchecked{What: "hooks that a program registers when it runs", Reason: "diagnose the cluster after the install", Skipped: true})
+	}
 	snap.Narrow(options.Hooks, func(name string) bool {
 		return slices.ContainsFunc(objects, func(o object) bool {
 			return o.GetName() == name && slices.Contains(snapshot.HookKinds, snapshot.HookKind(o.kind))
@@ -132,9 +136,12 @@ func guessNamespace(objects []object, snap *collect.Builder) string {
 	return guess
 }
 
+// replacement is an object, and the last copy of it.
+type replacement struct{ old, by object }
+
 // place gives each object its namespace, and drops those that a later one replaces.
-func place(objects []object, namespace string) []object {
-	last := map[[3]string]metav1.Object{}
+func place(objects []object, namespace string) (kept []object, replaced []replacement) {
+	last := map[[3]string]object{}
 	identity := func(o object) [3]string { return [3]string{o.kind, o.GetNamespace(), o.GetName()} }
 	for _, o := range objects {
 		if o.namespaced {
@@ -142,7 +149,14 @@ func place(objects []object, namespace string) []object {
 		} else {
 			o.SetNamespace("")
 		}
-		last[identity(o)] = o.Object
+		last[identity(o)] = o
 	}
-	return slices.DeleteFunc(objects, func(o object) bool { return last[identity(o)] != o.Object })
+	for _, o := range objects {
+		if by := last[identity(o)]; by.Object == o.Object {
+			kept = append(kept, o)
+		} else {
+			replaced = append(replaced, replacement{o, by})
+		}
+	}
+	return kept, replaced
 }

@@ -38,6 +38,9 @@ type Snapshot struct {
 	// InFiles marks manifests, which are judged by what they will become: they have the
 	// pods and the certificates that controllers will make of them.
 	InFiles bool `json:"-"`
+	// Partial marks manifests that install more than they hold, so that what they lack
+	// may yet come.
+	Partial bool `json:"-"`
 }
 
 // Platform lists the certificate providers that a cluster has.

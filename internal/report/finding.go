@@ -49,6 +49,8 @@ func (t Text) verdict(result *diagnose.Result, caveat string) string {
 		return t.Warn("?") + " no fault found" + scope + ", but not every check could be made\n"
 	case result.HooksUnchecked > 0 && result.HooksUnchecked == result.Hooks:
 		return t.Warn("?") + " " + prose.Count(result.Hooks, "hook") + " could not be checked\n"
+	case result.Hooks == 0 && len(result.Unchecked) > 0:
+		return t.Warn("?") + " there is no hook to check\n"
 	default:
 		return t.Good("✓") + " no fault" + scope + "\n"
 	}

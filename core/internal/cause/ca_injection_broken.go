@@ -12,7 +12,7 @@ import (
 )
 
 var caInjectionBroken = &Cause{
-	ID: "ca-injection-broken", Family: Trust,
+	ID: "ca-injection-broken", Family: Trust, Traits: Absence,
 	Title:       "Nothing injects the CA that the hook asks for",
 	Explanation: "The injection annotation names a Certificate or Secret that does not exist, often after a change of namespace, or the injector is not installed.",
 	Tell:        "The object that the cert-manager.io/inject-ca-from annotation names cannot be found.",

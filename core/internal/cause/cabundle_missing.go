@@ -7,7 +7,7 @@ import (
 )
 
 var caBundleMissing = &Cause{
-	ID: "cabundle-missing", Family: Trust, Traits: LacksCABundle,
+	ID: "cabundle-missing", Family: Trust, Traits: LacksCABundle | Absence,
 	Title:       "The hook has no caBundle",
 	Explanation: "Whatever fills it has not run, or a re-apply of the manifests emptied it. The API server then uses its system roots, which sign no Service's name.",
 	Tell:        "The registration's clientConfig has no caBundle.",

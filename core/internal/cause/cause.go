@@ -65,6 +65,8 @@ const (
 	RefusesPods
 	// FilesOnly causes cannot be in a cluster, and so have no scenario.
 	FilesOnly
+	// Absence causes hold in manifests only if nothing else brings an object or a right.
+	Absence
 )
 
 // Has reports whether the cause of an id has any of some traits.

@@ -8,7 +8,7 @@ import (
 )
 
 var certSecretInvalid = &Cause{
-	ID: "cert-secret-invalid", Family: Certificate, Traits: LacksCertificate,
+	ID: "cert-secret-invalid", Family: Certificate, Traits: LacksCertificate | Absence,
 	Title:       "The certificate's Secret holds no usable certificate",
 	Explanation: "A chart rendered empty values, the PEM was encoded twice, the keys have other names than the program reads, or the private key belongs to another certificate.",
 	Tell:        "The pod's log has a PEM error, and openssl x509 cannot read the Secret's value, or its key does not match.",

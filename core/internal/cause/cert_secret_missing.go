@@ -14,7 +14,7 @@ import (
 )
 
 var certSecretMissing = &Cause{
-	ID: "cert-secret-missing", Family: Certificate, Traits: LacksCertificate,
+	ID: "cert-secret-missing", Family: Certificate, Traits: LacksCertificate | Absence,
 	Title:       "The certificate's Secret does not exist",
 	Explanation: "The manifests count on a provider that the cluster lacks, such as OpenShift's service CA or cert-manager, or the Secret was deleted. Running pods hide a deletion until they are replaced.",
 	Tell:        "kubectl describe pod shows FailedMount for the Secret, and kubectl get secret does not find it.",

@@ -58,6 +58,9 @@ func (in *input) conclude() *Finding {
 		}
 		finding.Cause = cause
 		finding.Severity = cmp.Or(finding.Severity, Error)
+		if in.Snapshot.Partial && cause.Traits&Absence != 0 {
+			finding.because("a part of the release that was not read may bring what is lacking").given(backend.Likely)
+		}
 		if finding.Hooks == nil {
 			finding.Hooks = in.Hooks
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 var orphanedRegistration = &Cause{
-	ID: "orphaned-registration", Family: Routing,
+	ID: "orphaned-registration", Family: Routing, Traits: Absence,
 	Title:       "The hook outlived its backend",
 	Explanation: "The product was uninstalled, or never fully installed, and its cluster-wide registration was left behind.",
 	Tell:        "Nothing of the product is left: no Service of that name in any namespace, or no workload behind it.",

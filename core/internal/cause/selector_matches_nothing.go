@@ -14,7 +14,7 @@ import (
 )
 
 var selectorMatchesNothing = &Cause{
-	ID: "selector-matches-nothing", Family: Routing,
+	ID: "selector-matches-nothing", Family: Routing, Traits: Absence,
 	Title:       "The Service selects no pod",
 	Explanation: "The workload runs, but its labels and the Service's selector have drifted apart, often through a chart's name override or a kustomize label.",
 	Tell:        "The pods are ready, and kubectl get endpointslices shows none for the Service.",

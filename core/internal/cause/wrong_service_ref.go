@@ -16,7 +16,7 @@ import (
 )
 
 var wrongServiceRef = &Cause{
-	ID: "wrong-service-ref", Family: Routing,
+	ID: "wrong-service-ref", Family: Routing, Traits: Absence,
 	Title:       "The hook names a Service that lives elsewhere",
 	Explanation: "The registration hard-codes a namespace or a name, and the product was installed under another. CRDs are prone to it, because Helm does not template them.",
 	Tell:        "kubectl get services -A shows a Service of that name, or of the same release, in another place.",
