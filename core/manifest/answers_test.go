@@ -32,6 +32,9 @@ func answers() []answer {
 	onKind := func(group, resource string) string {
 		return edit(managed, "[example.com]", group, "[baskets]", resource) + injected(crd)
 	}
+	clientOnly := edit(managed, "issuerRef", "usages: [client auth], issuerRef")
+	patched := minted + edit(job, "{name: mint,", "{name: patch,", "args: [", "args: [--webhook-name=shop-rules, ")
+	probed := func(probe string) string { return edit(managed, "- name: main", "- name: main\n        "+probe) }
 	return []answer{
 		{release{"a prerequisite's Service", managed + second("namespace: base, name: base-hook"), "orphaned-registration?"}, "another release may bring it"},
 		{release{"a prerequisite's Service, beside a leftover", managed + second("namespace: base, name: base-hook") +
@@ -81,12 +84,39 @@ func answers() []answer {
 			"shop/till write Secret gate-tls and Validating"},
 		{release{"a renamed Service that other hooks find", edit(managed, "{name: gate, ann", "{name: shop-gate, ann", "name: gate}, caB", "name: shop-gate}, caB") +
 			injected(crd) + allow("till", basketsRule), "wrong-service-ref cert-name-mismatch"}, "to name shop-gate"},
+		{release{"the core group by name", onKind("[core]", "[secrets]"), "rules-match-nothing?"}, "the core group is"},
+		{release{"the core group both ways", onKind("['', core]", "[secrets]"), ""}, ""},
+		{release{"a group with its version", onKind("[example.com/v1]", "[baskets]"), "rules-match-nothing?"}, "has no version"},
+		{release{"a scope that the resource lacks", onKind("['']", "[secrets], scope: Cluster"), "rules-match-nothing?"}, "scope Cluster"},
+		{release{"a scope that it has", onKind("['']", "[nodes/status, '*'], scope: Cluster"), ""}, ""},
+
+		{release{"a Certificate for clients", clientOnly, "cert-unusable"}, "add server auth"},
+		{release{"one for servers too", edit(clientOnly, "client auth", "client auth, server auth"), ""}, ""},
+		{release{"one whose issuer may overrule that", edit(clientOnly, "selfSigned: {}", "vault: {}"), "cert-unusable?"}, ""},
+		{release{"an Issuer taken for a ClusterIssuer", edit(managed, "{name: own}", "{name: own, kind: ClusterIssuer}"), "cert-secret-missing?"}, "an Issuer of that name"},
+		{release{"a ClusterIssuer of the cluster", edit(managed, "{name: own}", "{name: theirs, kind: ClusterIssuer}"), ""}, ""},
+		{release{"a Job that patches the configuration", patched, ""}, ""},
+		{release{"a Job that patches another", edit(patched, "name=shop-rules", "name=rules"), "cabundle-missing"}, "patches rules instead"},
+		{release{"a program that is told its Service", edit(selfManaged, "--leader-elect", "--service-name=gate"), ""}, ""},
+		{release{"a program that is told another", edit(selfManaged, "--leader-elect", "--service-name=old"), "cert-name-mismatch?"}, "name Service old"},
+
+		{release{"a port that is overridden", edit(managed, "--leader-elect", "--port=9443, --port=7443"), "target-port-mismatch"}, "--port is 7443"},
+		{release{"a port that overrides", edit(managed, "--leader-elect", "--port=7443, --port=9443"), ""}, ""},
+		{release{"a port from a variable", edit(probed("env: [{name: P, value: '7443'}]"), "--leader-elect", "--port=$(P)"), "target-port-mismatch"}, "--port is 7443"},
+		{release{"a variable for another address", edit(probed("env: [{name: TILL_LISTEN, value: ':8080'}]"), "targetPort: 9443", "targetPort: 7443",
+			"{name: webhook, containerPort: 9443}, ", ""), "target-port-mismatch?"}, "TILL_LISTEN is 8080"},
+		{release{"a probe of a declared port", probed("readinessProbe: {tcpSocket: {port: health}}"), ""}, ""},
+		{release{"a probe of no port", probed("readinessProbe: {tcpSocket: {port: ready}}"), "backend-down"}, "names port ready"},
 
 		{release{"an OLM bundle", csv + edit(crd, "name: gate, namespace: shop", "name: webhook-service, namespace: system"), ""}, ""},
 		{release{"an OLM hook of no deployment", edit(csv, "check.example.com, deploymentName: till", "check.example.com, deploymentName: tilt"), "registration-invalid"}, "deploymentName"},
 		{release{"an OLM hook with no side effects stated", edit(csv, "sideEffects: NoneOnDryRun, ", ""), "registration-invalid"}, "sideEffects"},
 		{release{"an OLM hook on the wrong port", edit(csv, "--webhook-port=9443", "--webhook-port=9444", "{containerPort: 9443}", "{containerPort: 9444}", "  apiservicedefinitions", "  x"),
 			"target-port-mismatch"}, "9444"},
+		{release{"an OLM hook on a port that is in no file", edit(csv, "targetPort: 9443", "targetPort: 7443", "  apiservicedefinitions", "  x"), "target-port-mismatch"}, "targetPort of the webhookdefinitions"},
+		{release{"an OLM hook on everything", edit(csv, "sideEffects: None,", "sideEffects: None, rules: [{apiGroups: ['*'], apiVersions: [v1], operations: [CREATE], resources: [baskets]}],"), "registration-invalid"}, "all API groups"},
+		{release{"an OLM converter for one namespace", edit(csv, "supported: false", "supported: true"), "registration-invalid"}, "AllNamespaces alone"},
+		{release{"an OLM converter of another's CRD", edit(csv, "{name: baskets.shop", "{name: carts.shop"), "registration-invalid"}, "has and owns"},
 	}
 }
 
@@ -109,6 +139,8 @@ spec:
               containers:
               - {name: main, args: [--webhook-port=9443], ports: [{containerPort: 9443}], volumeMounts: [{name: cert, mountPath: /tmp/k8s-webhook-server/serving-certs}]}
               volumes: [{name: cert, secret: {secretName: left-by-the-scaffold}}]
+  installModes: [{type: AllNamespaces, supported: true}, {type: OwnNamespace, supported: false}]
+  customresourcedefinitions: {owned: [{name: baskets.shop.example.com}]}
   webhookdefinitions:
   - {type: ValidatingAdmissionWebhook, generateName: check.example.com, deploymentName: till, targetPort: 9443, sideEffects: None, admissionReviewVersions: [v1]}
   - {type: MutatingAdmissionWebhook, generateName: fill.example.com, deploymentName: till, targetPort: 9443, sideEffects: NoneOnDryRun, admissionReviewVersions: [v1]}

@@ -39,8 +39,13 @@ func assemble(snap *collect.Builder, objects []object) {
 			pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
 			w := snap.AddTemplate(kind, o, &o.Spec.Template, each.source)
 			w.Replicas, w.Template.Mentions = ptr.Deref(o.Spec.Replicas, 1), o.secrets(kind)
-			if kind == job {
-				w.Hosts = o.hosts()
+			if w.Services = o.named(serviceFlag); kind == job {
+				w.Hosts, w.Configurations = o.hosts(), o.named(configurationFlag)
+			}
+			for _, volume := range pod.Volumes {
+				if volume.Secret != nil {
+					w.Volumes = append(w.Volumes, volume.Secret.SecretName)
+				}
 			}
 			workloads = append(workloads, w)
 		case *corev1.Service:

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,6 +32,8 @@ func addCertificate(snap *collect.Builder, c *collect.Certificate, source *snaps
 		secret.Annotations = map[string]string{snapshot.AllowInjection: allowed}
 	}
 	kept := snap.AddCertificate(c, source)
+	usages := c.Spec.Usages
+	kept.ClientOnly = slices.Contains(usages, "client auth") && !slices.Contains(usages, "server auth") && !slices.Contains(usages, "any")
 	ref, namespace := c.Spec.IssuerRef, c.Namespace
 	if ref.Kind == "ClusterIssuer" {
 		namespace = ""
@@ -44,5 +47,7 @@ func addCertificate(snap *collect.Builder, c *collect.Certificate, source *snaps
 		}
 	case namespace != "":
 		kept.NotReady = "its Issuer " + ref.Name + " is not in the manifests"
+	case issuers[c.Namespace+"/"+ref.Name] != nil:
+		kept.NotReady = "it asks for a ClusterIssuer " + ref.Name + ", and the manifests have an Issuer of that name"
 	}
 }

@@ -77,6 +77,11 @@ func releases(tb testing.TB) []release {
 		{"a Job, into another Secret", edit(minted, "name=gate-tls", "name=gate-cert"), "cert-secret-missing"},
 		{"a Certificate, into another Secret", edit(managed, "gate-tls }", "gate-cert}"), "cert-secret-missing"},
 		{"a Certificate that is not mounted", unmounted(managed), "cert-secret-missing"},
+		{"a shipped Secret that is not mounted", unmounted(trusting(ca)) + secretOf(good, good), "cert-secret-missing"},
+		{"one that the program may read", unmounted(trusting(ca)) + secretOf(good, good) + allow("till", edit(secretsRule, "create, update", "get")), "cert-secret-missing?"},
+		{"one that has no volume, and may be read", edit(unmounted(trusting(ca)), "secret: {secretName: gate-tls}", "emptyDir: {}") + secretOf(good, good) +
+			allow("till", edit(secretsRule, "create, update", "get")), ""},
+		{"one that is in its variables", edit(unmounted(trusting(ca)), "args: [--leader-elect]", "envFrom: [{secretRef: {name: gate-tls}}]") + secretOf(good, good), ""},
 		{"a Certificate with no Issuer", edit(managed, "{name: own}", "{name: theirs}"), "cert-secret-missing?"},
 
 		// What is in it.

@@ -38,11 +38,22 @@ type clusterServiceVersion struct {
 				ClusterPermissions []olmPermission `json:"clusterPermissions"`
 			} `json:"spec"`
 		} `json:"install"`
+		InstallModes []struct {
+			Type      string `json:"type"`
+			Supported bool   `json:"supported"`
+		} `json:"installModes"`
+		CRDs struct {
+			Owned []olmCRD `json:"owned"`
+		} `json:"customresourcedefinitions"`
 		Webhooks    []olmHook `json:"webhookdefinitions"`
 		APIServices struct {
 			Owned []olmHook `json:"owned"`
 		} `json:"apiservicedefinitions"`
 	} `json:"spec"`
+}
+
+type olmCRD struct {
+	Name string `json:"name"`
 }
 
 type olmPermission struct {
@@ -123,12 +134,27 @@ func (in *olmInstall) serve(hook olmHook) (_ *admissionv1.ServiceReference, refu
 	return &admissionv1.ServiceReference{Namespace: in.csv.Namespace, Name: name, Port: &port, Path: hook.Path}, refused
 }
 
+// refusals are OLM's own limits on a webhook.
+func (in *olmInstall) refusals(hook olmHook) (r reasons) {
+	for _, rule := range hook.Rules {
+		r.require(!slices.Contains(rule.APIGroups, "*") && !slices.Contains(rule.APIGroups, olmGroup), "OLM takes no rule for all API groups, or for its own")
+		r.require(!slices.Contains(rule.APIGroups, admissionv1.GroupName) || !slices.Contains(rule.Resources, "*"), "OLM takes no rule for all of %s", admissionv1.GroupName)
+	}
+	if hook.Type == "ConversionWebhook" {
+		for _, mode := range in.csv.Spec.InstallModes {
+			r.require(mode.Supported == (mode.Type == "AllNamespaces"), "with a ConversionWebhook, installModes must support AllNamespaces alone")
+		}
+	}
+	return r
+}
+
 func (in *olmInstall) addHooks(bundle []object) {
 	var validating admissionv1.ValidatingWebhookConfiguration
 	var mutating admissionv1.MutatingWebhookConfiguration
 	var validatingRefused, mutatingRefused [][]string
 	for _, hook := range in.csv.Spec.Webhooks {
 		service, refused := in.serve(hook)
+		refused = append(refused, in.refusals(hook)...)
 		w := hook.ValidatingWebhook
 		w.Name, w.ClientConfig.Service = hook.GenerateName, service
 		switch hook.Type {
@@ -170,11 +196,13 @@ func (in *olmInstall) convert(bundle []object, hook olmHook, service *admissionv
 				crd = shipped.DeepCopy()
 			}
 		}
+		r := reasons(slices.Clone(refused))
+		r.require(crd.Name != "" || slices.Contains(in.csv.Spec.CRDs.Owned, olmCRD{name}), "conversionCRDs must name CRDs that the bundle has and owns")
 		crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
 			ClientConfig:             &apiextensionsv1.WebhookClientConfig{Service: (*apiextensionsv1.ServiceReference)(service)},
 			ConversionReviewVersions: hook.AdmissionReviewVersions,
 		}}
-		in.add(string(snapshot.Conversion), "", name, crd, refused)
+		in.add(string(snapshot.Conversion), "", name, crd, r)
 	}
 }
 

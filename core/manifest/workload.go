@@ -59,7 +59,24 @@ func (d *document) workload(gvk schema.GroupVersionKind, node *yaml.Node) (metav
 	return &r, nil
 }
 
-var secretFlag = regexp.MustCompile(`(?i)-secret-?name[= ]([a-z0-9][a-z0-9.-]*)(?:\s|$)`)
+const flagValue = `[= ]([a-z0-9][a-z0-9.-]*)(?:\s|$)`
+
+var (
+	secretFlag        = regexp.MustCompile(`(?i)-secret-?name` + flagValue)
+	configurationFlag = regexp.MustCompile(`--webhook-name` + flagValue)
+	serviceFlag       = regexp.MustCompile(`--(?:webhook-)?(?:service|svc)(?:-name)?` + flagValue)
+)
+
+// named lists the values of a flag in all containers.
+func (r *workload) named(flag *regexp.Regexp) (names []string) {
+	spec := &r.Spec.Template.Spec
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, match := range flag.FindAllStringSubmatch(commandLine(&container), -1) {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
 
 // job is the kind under which a Snapshot keeps what runs to its end.
 const job = "Job"
@@ -67,11 +84,12 @@ const job = "Job"
 // secrets lists the Secrets that a server may take its certificate from, or that a
 // Job may put one into.
 func (r *workload) secrets(kind string) []string {
-	var names []string
-	spec := &r.Spec.Template.Spec
+	names, spec := r.named(secretFlag), &r.Spec.Template.Spec
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, match := range secretFlag.FindAllStringSubmatch(commandLine(&container), -1) {
-			names = append(names, match[1])
+		for _, from := range container.EnvFrom {
+			if from.SecretRef != nil && kind != job {
+				names = append(names, from.SecretRef.Name)
+			}
 		}
 		for _, variable := range container.Env {
 			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil && kind != job {

@@ -116,4 +116,6 @@ type Certificate struct {
 	// SelfSigned and CASecret say who signs it, where the manifests have its issuer.
 	SelfSigned bool   `json:"-"`
 	CASecret   string `json:"-"`
+	// ClientOnly says that the manifests ask for client authentication, and not for serving.
+	ClientOnly bool `json:"-"`
 }

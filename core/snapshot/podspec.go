@@ -46,6 +46,8 @@ type Listener struct {
 	// Text is the whole argument or value, which ends in the port.
 	Text string `json:"text"`
 	Port int32  `json:"port"`
+	// Flag is the one that takes a variable's value, as in --port=$(NAME).
+	Flag string `json:"-"`
 }
 
 // Check is a readiness, liveness or startup probe.

@@ -37,6 +37,11 @@ type Workload struct {
 	Grants []Grant `json:"-"`
 	// Hosts are the names that a Job of the manifests is to make a certificate for.
 	Hosts []string `json:"-"`
+	// Volumes are the Secrets that the manifests give it a volume for, mounted or not.
+	Volumes []string `json:"-"`
+	// Configurations and Services are those that its flags name, in the manifests.
+	Configurations []string `json:"-"`
+	Services       []string `json:"-"`
 }
 
 // Grant is the rules of one bound role.

@@ -94,7 +94,27 @@ func (f *Facts) Registers(w *snapshot.Workload, hook *snapshot.Hook) Certainty {
 	if s := f.Secret; w.Rights == nil && s != nil && s.Mount == nil && !s.Absent && len(s.Entries) == 0 && slices.Contains(f.Workloads, w) {
 		return Proven
 	}
+	if len(f.PatchedInstead(w, hook)) > 0 {
+		return Unknown
+	}
 	return f.uses(w, allows(w.Grants, Changing, ResourceOf(hook.Kind), "", hook.Object))
+}
+
+// PatchedInstead lists the webhook configurations that a Job is told to patch, if the hook's
+// is not among them. One that is told only of a Secret leaves that to the others of its account.
+func (f *Facts) PatchedInstead(w *snapshot.Workload, hook *snapshot.Hook) []string {
+	told := w.Configurations
+	if w.Kind == "Job" && len(told) == 0 && len(w.Template.Mentions) > 0 {
+		for _, other := range f.Namespace.Workloads {
+			if other.Template.ServiceAccount == w.Template.ServiceAccount {
+				told = append(told, other.Configurations...)
+			}
+		}
+	}
+	if hook.Admission == nil || slices.Contains(told, hook.Object) || slices.Contains(told, hook.Name) {
+		return nil
+	}
+	return told
 }
 
 // SelfRegistered is how sure it is that any workload will.

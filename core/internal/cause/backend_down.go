@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/snapshot"
 	"github.com/tenterhook/tenterhook/core/symptom"
@@ -28,6 +30,11 @@ var backendDown = &Cause{
 func checkBackendDown(in *input) *Finding {
 	if in.External() && in.OnlyErrorSays(symptom.ConnectionRefused) && !in.NoEndpoints() {
 		return found("Nothing listens at %s.", in.Name).repairedBy(remedy.ByHand("start the server there, or correct the hook's address"))
+	}
+	if in.Snapshot.InFiles && len(in.Workloads) == 1 && !in.Service.PublishNotReady {
+		if f := neverReady(in.Workloads[0]); f != nil {
+			return f
+		}
 	}
 	// A crashing container without a readiness probe is ready between crashes.
 	crashing := len(in.Answers) > 0 && !slices.ContainsFunc(in.Answers, func(a backend.Answer) bool {
@@ -63,6 +70,22 @@ func checkBackendDown(in *input) *Finding {
 		return found("Service %s has no ready endpoint.", in.Name).repairedBy(remedy.ByHand("start what should be behind Service %s", in.Name))
 	}
 	return in.withoutPods(slices.MaxFunc(in.Workloads, func(a, b *snapshot.Workload) int { return int(a.Replicas - b.Replicas) }))
+}
+
+// neverReady finds a probe that the kubelet cannot run: it looks a port's name up in the
+// probe's own container.
+func neverReady(w *snapshot.Workload) *Finding {
+	for _, c := range w.Template.Containers {
+		for _, check := range c.Checks {
+			declared := slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == check.Port.StrVal })
+			if check.Probe != "livenessProbe" && check.Port.StrVal != "" && check.Port.IntValue() == 0 && !declared {
+				return found("The pods of %s will never be ready.", w).at(w.Source).
+					because("the %s of container %s names port %s, which that container does not declare", check.Probe, c.Name, check.Port.StrVal).
+					orEdit("declare port %s in container %s, or give the probe its number", check.Port.StrVal, c.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func (in *input) withoutPods(w *snapshot.Workload) *Finding {

@@ -1,8 +1,11 @@
 package cause
 
 import (
+	"slices"
+
 	"github.com/tenterhook/tenterhook/core/internal/remedy"
 	"github.com/tenterhook/tenterhook/core/symptom"
+	"github.com/tenterhook/tenterhook/internal/backend"
 	"github.com/tenterhook/tenterhook/internal/prose"
 )
 
@@ -19,6 +22,9 @@ var certNameMismatch = &Cause{
 
 func checkCertNames(in *input) *Finding {
 	leaf := in.leaf()
+	if leaf == nil && in.Snapshot.InFiles {
+		return in.issuedForAbsentService()
+	}
 	if leaf == nil {
 		return in.byErrorAlone(in.OnlyErrorSays(symptom.WrongName), "is for another name")
 	}
@@ -32,4 +38,18 @@ func checkCertNames(in *input) *Finding {
 			repairedBy(remedy.ByHand("find out why %s reads Secret %s: check its image and its settings", in.Subject(), s.Name))
 	}
 	return f
+}
+
+// issuedForAbsentService goes by the flags of a workload that will make the certificate.
+func (in *input) issuedForAbsentService() *Finding {
+	exists := func(name string) bool { return in.Snapshot.Namespace(in.Namespace.Name).Service(name) != nil }
+	for _, w := range in.Namespace.Workloads {
+		if len(w.Services) > 0 && !slices.ContainsFunc(w.Services, exists) && in.Verified() && !in.Delegates() &&
+			(w == in.Job() || in.Registers(w, in.Hooks[0]) == backend.Proven) {
+			return found("%s may make a certificate that is not valid for %s.", w, in.Host).at(w.Source).given(backend.Likely).
+				because("its arguments name Service %s, which is not in the release", prose.List(w.Services)).
+				orEdit("name Service %s in the arguments of %s", in.Ref.Name, w)
+		}
+	}
+	return nil
 }

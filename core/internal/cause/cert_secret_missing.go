@@ -29,8 +29,8 @@ func checkSecretMissing(in *input) *Finding {
 	switch {
 	case s == nil:
 		return nil
-	case s.Expected:
-		return in.checkExpectedSecret()
+	case s.Expected, in.Snapshot.InFiles && s.Chain != nil && in.ForHost(s.Chain[0]):
+		return in.checkProvidedSecret()
 	// An empty Secret is as good as none while its Certificate fills another.
 	case !s.Absent && (!in.Snapshot.InFiles || in.StrayCertificate() == nil), in.secretPending(), in.doesWithoutSecret():
 		return nil
@@ -114,24 +114,27 @@ func (in *input) certificateKeptApart() string {
 	return ""
 }
 
-// checkExpectedSecret finds a certificate that the manifests ask for, and that may never be
-// issued or never reach the program.
-func (in *input) checkExpectedSecret() *Finding {
+// checkProvidedSecret finds a certificate that the manifests hold or ask for, and that may never
+// be issued or never reach the program.
+func (in *input) checkProvidedSecret() *Finding {
 	s, w := in.Secret, in.Workloads[0]
 	if c := in.Certificate(); s.Mount != nil && c != nil && c.NotReady != "" {
 		return found("Certificate %s may never fill Secret %s.", c.Name, s.Name).at(c.Source).because("%s", c.NotReady).given(backend.Likely).
-			orEdit("add the Issuer to the release, or correct the issuerRef of Certificate %s", c.Name)
+			orEdit("correct the issuerRef of Certificate %s, or add its issuer to the release", c.Name)
 	}
 	if podspec.UsesSecret(&w.Template, s.Name) {
 		return nil
 	}
-	f := found("%s does not mount Secret %s, which will hold its certificate.", w, s.Name).at(w.Source).
+	f := found("%s does not mount Secret %s, which is for its certificate.", w, s.Name).at(w.Source).
 		orEdit("mount Secret %s where the program looks for its certificate", s.Name)
 	switch permission := in.May(w, backend.Reading, backend.Secrets, s.Name); {
 	case permission == backend.ByName:
 		return nil
 	case permission == backend.Forbidden && w.Rights != nil:
 		return f.because("its service account may not read the Secret either")
+	// A program that reads its Secret through the API may have written it too.
+	case !s.Expected && !slices.Contains(w.Volumes, s.Name):
+		return nil
 	}
 	return f.because("no argument or variable names the Secret, though the program may read it through the API").given(backend.Likely)
 }

@@ -19,6 +19,11 @@ var certUnusable = &Cause{
 		if in.leaf() == nil {
 			return in.byErrorAlone(in.OnlyErrorSays(symptom.UnusableCert), "may not be used for serving")
 		}
+		if c := in.Certificate(); c != nil && c.ClientOnly {
+			// An issuer outside cert-manager may set usages of its own.
+			return found("Certificate %s is not for serving.", c.Name).at(c.Source).because("its usages have client auth, and not server auth").
+				given(in.ChainCertainty).warningIf(!c.SelfSigned && c.CASecret == "").orEdit("add server auth to the usages of Certificate %s", c.Name)
+		}
 		path := in.pathToCA()
 		if len(in.Distrusting) == 0 || slices.ContainsFunc(path, func(c *x509.Certificate) bool { return !backend.Current(c, in.Snapshot.Taken) }) {
 			return nil

@@ -72,7 +72,11 @@ func (in *input) contradictedBySpec(f *Finding, w *snapshot.Workload, target int
 	if aside {
 		f.because("in %s, %s", w, lists.Filter(here, func(u portUse) bool { return u.side })[0])
 	}
-	const advice = "make the targetPort of Service %s, the containerPort and the program's own setting agree"
+	const advice = "make the targetPort of %s, the containerPort and the program's own setting agree"
+	written := "Service " + in.Service.Name
+	if owner := in.Service.Owner; owner != nil && owner.Kind == "ClusterServiceVersion" {
+		written = "the webhookdefinitions of " + owner.String()
+	}
 	var doubt *portUse
 	for _, other := range lists.Filter(uses, func(u portUse) bool { return u.port != port && !u.side }) {
 		declared := slices.ContainsFunc(uses, func(u portUse) bool { return u.port == other.port && !u.set })
@@ -83,8 +87,8 @@ func (in *input) contradictedBySpec(f *Finding, w *snapshot.Workload, target int
 		case other.set && other.webhook && !second,
 			other.set && ownPortFlag.MatchString(other.name) && (unusual || len(here) > 0 && !second && len(w.Template.Containers) == 1),
 			other.webhook && (aside || unusual):
-			return f.because("in %s, %s", w, other).orEdit(advice, in.Service.Name)
-		case len(here) == 0 && (other.webhook || unusual && !other.set):
+			return f.because("in %s, %s", w, other).orEdit(advice, written)
+		case len(here) == 0 && (other.webhook || unusual && (!other.set || strings.Contains(strings.ToLower(other.name), "listen"))):
 			doubt = cmp.Or(doubt, &other)
 		}
 	}
@@ -92,7 +96,7 @@ func (in *input) contradictedBySpec(f *Finding, w *snapshot.Workload, target int
 		return nil
 	}
 	f.Summary = fmt.Sprintf("Service %s sends the hook's traffic to port %d, which %s does not mention.", in.Service.Name, port, w)
-	return f.because("in %s, %s", w, doubt).given(backend.Likely).orEdit(advice, in.Service.Name)
+	return f.because("in %s, %s", w, doubt).given(backend.Likely).orEdit(advice, written)
 }
 
 var (
@@ -134,8 +138,12 @@ func portUses(spec *snapshot.PodSpec) []portUse {
 		}
 	}
 	for _, container := range spec.Containers {
-		for _, listener := range container.Listeners {
-			add(listener.Name, listener.Port, true)
+		for i, listener := range container.Listeners {
+			// Of a port that is set twice the last stands. Addresses may add up.
+			again := slices.ContainsFunc(container.Listeners[i+1:], func(l snapshot.Listener) bool { return l.Name == listener.Name })
+			if !again || !strings.HasSuffix(strings.ToLower(listener.Name), "port") {
+				add(cmp.Or(listener.Flag, listener.Name), listener.Port, true)
+			}
 		}
 		for _, declared := range container.Ports {
 			add(declared.Name, declared.ContainerPort, false)

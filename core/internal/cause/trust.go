@@ -46,6 +46,10 @@ func (in *input) completeTrustFinding(f *Finding, hooks []*snapshot.Hook) *Findi
 		return f.repairedBy(in.remedy.RestoreTrust())
 	}
 	if slices.ContainsFunc(hooks, func(h *snapshot.Hook) bool { return in.Injection(h) == backend.Unknown }) {
+		if job := in.Job(); job != nil && len(in.PatchedInstead(job, hooks[0])) > 0 {
+			return f.because("the release's Job patches %s instead", prose.List(in.PatchedInstead(job, hooks[0]))).
+				orEdit("make the Job's --webhook-name and the name of %s agree", prose.Registrations(hooks))
+		}
 		f.because("no annotation brings a CA, and no workload of the release has the right to write one")
 	} else {
 		f.because("a workload of the release may have the right to write it, but nothing says that it will").given(backend.Likely)

@@ -19,6 +19,7 @@ type Certificate struct {
 		SecretName     string            `json:"secretName"`
 		SecretTemplate metav1.ObjectMeta `json:"secretTemplate"`
 		DNSNames       []string          `json:"dnsNames"`
+		Usages         []string          `json:"usages"`
 		IssuerRef      struct {
 			Group string `json:"group"`
 			Kind  string `json:"kind"`

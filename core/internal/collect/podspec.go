@@ -43,9 +43,16 @@ func containerOf(container *corev1.Container, settings []setting, init bool) sna
 		port.HostIP, port.Protocol = "", cmp.Or(port.Protocol, corev1.ProtocolTCP)
 		kept.Ports = append(kept.Ports, port)
 	}
+	takers := map[string]string{}
 	for _, setting := range settings {
+		takers[setting.value] = setting.Name
+	}
+	for _, setting := range settings {
+		if setting.Field == "env" {
+			setting.Flag = takers["$("+setting.Name+")"]
+		}
 		// A bare number is a port only if its name says so; an address always has one.
-		if match := portValue.FindStringSubmatch(setting.value); match != nil && (portSetting.MatchString(setting.Name) || match[1] != setting.value) {
+		if match := portValue.FindStringSubmatch(setting.value); match != nil && (portSetting.MatchString(setting.Name) || portSetting.MatchString(setting.Flag) || match[1] != setting.value) {
 			if port, err := strconv.ParseUint(match[1], 10, 16); err == nil && port > 0 {
 				setting.Port = int32(port)
 				kept.Listeners = append(kept.Listeners, setting.Listener)
