@@ -183,14 +183,14 @@ var guardCases = []ruleCase{
 		}),
 	},
 	{
-		name: "of two programs with the same rights, the one that is told the Secret's name keeps it", cause: diagnose.CertExpired, says: "for Deployment keeper to fill",
+		name: "of two programs with the same rights, the one that is told the Secret's name keeps it", cause: diagnose.CertExpired, says: "for Deployment rotator to fill",
 		spoil: expired(func(in *install) {
-			keeper := in.deployment.DeepCopy()
-			keeper.Name, keeper.Spec.Template.Labels = "keeper", map[string]string{"app": "keeper"}
-			keeper.Spec.Template.Spec.Volumes, keeper.Spec.Template.Spec.Containers[0].Args = nil, []string{"--writes=gate-id"}
-			in.extra = append(in.extra, keeper)
+			rotator := in.deployment.DeepCopy()
+			rotator.Name, rotator.Spec.Template.Labels = "rotator", map[string]string{"app": "rotator"}
+			rotator.Spec.Template.Spec.Volumes, rotator.Spec.Template.Spec.Containers[0].Args = nil, []string{"--writes=gate-id"}
+			in.extra = append(in.extra, rotator)
 			in.after = func(s *snapshot.Snapshot) {
-				s.Hooks[0].Injector = "keeper"
+				s.Hooks[0].Injector = "rotator"
 				for _, w := range s.Namespace(shop).Workloads {
 					w.Rights = &snapshot.Rights{Secrets: true, Registrations: true}
 				}

@@ -26,37 +26,37 @@ const (
 	renewBefore = 60 * 24 * time.Hour
 )
 
-// keeper keeps a certificate in a Secret, serves it, and has the hooks trust it.
+// rotator keeps a certificate in a Secret, serves it, and has the hooks trust it.
 // Doing that again and again, not once at the start, is what gets the operator
 // through a drill unaided.
-type keeper struct {
+type rotator struct {
 	client                  client.Client
 	namespace, name, secret string
 	current                 atomic.Pointer[tls.Certificate]
 }
 
-func (k *keeper) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if current := k.current.Load(); current != nil {
+func (r *rotator) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if current := r.current.Load(); current != nil {
 		return current, nil
 	}
 	return nil, errors.New("there is no certificate yet")
 }
 
-func (k *keeper) keep(ctx context.Context) {
+func (r *rotator) keep(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := k.check(ctx); err != nil {
+		if err := r.check(ctx); err != nil {
 			klog.ErrorS(err, "Could not keep the certificate")
 		}
 	}, checkEvery)
 }
 
-func (k *keeper) check(ctx context.Context) error {
-	host := k.name + "." + k.namespace + ".svc"
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.namespace, Name: k.secret}}
+func (r *rotator) check(ctx context.Context) error {
+	host := r.name + "." + r.namespace + ".svc"
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.secret}}
 	load := func() (tls.Certificate, error) {
 		return tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	}
-	_, err := controllerutil.CreateOrUpdate(ctx, k.client, secret, func() error {
+	_, err := controllerutil.CreateOrUpdate(ctx, r.client, secret, func() error {
 		if pair, err := load(); err == nil && pair.Leaf.VerifyHostname(host) == nil && time.Until(pair.Leaf.NotAfter) > renewBefore {
 			return nil
 		}
@@ -71,29 +71,29 @@ func (k *keeper) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.current.Store(&pair)
+	r.current.Store(&pair)
 	// The chain ends in its own CA, so it serves as the bundle.
-	return k.inject(ctx, secret.Data[corev1.TLSCertKey])
+	return r.inject(ctx, secret.Data[corev1.TLSCertKey])
 }
 
-func (k *keeper) inject(ctx context.Context, bundle []byte) error {
+func (r *rotator) inject(ctx context.Context, bundle []byte) error {
 	var (
 		mutating   admissionv1.MutatingWebhookConfiguration
 		validating admissionv1.ValidatingWebhookConfiguration
 		crd        apiextensionsv1.CustomResourceDefinition
 	)
 	return errors.Join(
-		k.edit(ctx, k.name, &mutating, func() {
+		r.edit(ctx, r.name, &mutating, func() {
 			for i := range mutating.Webhooks {
 				mutating.Webhooks[i].ClientConfig.CABundle = bundle
 			}
 		}),
-		k.edit(ctx, k.name, &validating, func() {
+		r.edit(ctx, r.name, &validating, func() {
 			for i := range validating.Webhooks {
 				validating.Webhooks[i].ClientConfig.CABundle = bundle
 			}
 		}),
-		k.edit(ctx, "widgets."+v1.GroupVersion.Group, &crd, func() {
+		r.edit(ctx, "widgets."+v1.GroupVersion.Group, &crd, func() {
 			if webhook := crd.Spec.Conversion.Webhook; webhook != nil {
 				webhook.ClientConfig.CABundle = bundle
 			}
@@ -102,13 +102,13 @@ func (k *keeper) inject(ctx context.Context, bundle []byte) error {
 }
 
 // edit writes only if change has changed something.
-func (k *keeper) edit(ctx context.Context, name string, object client.Object, change func()) error {
-	if err := k.client.Get(ctx, client.ObjectKey{Name: name}, object); err != nil {
+func (r *rotator) edit(ctx context.Context, name string, object client.Object, change func()) error {
+	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, object); err != nil {
 		return err
 	}
 	before := object.DeepCopyObject()
 	if change(); equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
-	return k.client.Update(ctx, object)
+	return r.client.Update(ctx, object)
 }

@@ -58,9 +58,9 @@ func run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		k := &keeper{client: direct, namespace: *namespace, name: *name, secret: *secret}
-		go k.keep(ctx)
-		serving.TLSOpts = append(serving.TLSOpts, func(c *tls.Config) { c.GetCertificate = k.certificate })
+		r := &rotator{client: direct, namespace: *namespace, name: *name, secret: *secret}
+		go r.keep(ctx)
+		serving.TLSOpts = append(serving.TLSOpts, func(c *tls.Config) { c.GetCertificate = r.certificate })
 	}
 	manager, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme, WebhookServer: webhook.NewServer(serving),

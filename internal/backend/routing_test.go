@@ -17,12 +17,12 @@ func TestWhichFailedCallsAreDoubted(t *testing.T) {
 		return &snapshot.Pod{Ready: true, ReadySince: now.Add(-ready), Handshakes: []snapshot.Handshake{{Port: 9443, Outcome: snapshot.OK}}}
 	}
 	for name, c := range map[string]struct {
-		symptom        symptom.ID
-		change         func(*Backend)
-		trailing, lost bool
+		symptom       symptom.ID
+		change        func(*Backend)
+		lagging, lost bool
 	}{
 		"a pass":              {},
-		"a refusal":           {symptom: symptom.ConnectionRefused, trailing: true, lost: true},
+		"a refusal":           {symptom: symptom.ConnectionRefused, lagging: true, lost: true},
 		"a timeout":           {symptom: symptom.Timeout, lost: true},
 		"no route":            {symptom: symptom.NoRoute, lost: true},
 		"a hang-up":           {symptom: symptom.ConnectionClosed, lost: true},
@@ -45,8 +45,8 @@ func TestWhichFailedCallsAreDoubted(t *testing.T) {
 			if c.change != nil {
 				c.change(b)
 			}
-			if trailing, lost := b.EndpointsLagging(now), b.LostCall(now); trailing != c.trailing || lost != c.lost {
-				t.Errorf("trailing: %t, lost: %t; want %t and %t", trailing, lost, c.trailing, c.lost)
+			if lagging, lost := b.EndpointsLagging(now), b.LostCall(now); lagging != c.lagging || lost != c.lost {
+				t.Errorf("lagging: %t, lost: %t; want %t and %t", lagging, lost, c.lagging, c.lost)
 			}
 		})
 	}

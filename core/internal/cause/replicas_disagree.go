@@ -13,7 +13,7 @@ var replicasDisagree = &Cause{
 	Title:       "Some replicas serve a certificate that does not verify",
 	Explanation: "The replicas loaded their certificate at different times, or each made its own. Calls fail in proportion, and a kept-alive connection to a good one can hide it.",
 	Tell:        "The error comes and goes, and kubectl port-forward shows different certificates on different pods.",
-	Repair:      "Restarts the pods if the Secret's certificate verifies, and else mends that first.",
+	Repair:      "Restarts the pods if the Secret's certificate verifies, and else repairs that first.",
 	Symptoms:    Weights{symptom.UnknownAuthority: 3, symptom.OutsideValidity: 2, symptom.PeerRejectedCert: 2},
 	Clues:       []symptom.Clue{symptom.SameIssuerName, symptom.Intermittent},
 	check: func(in *input) *Finding {
