@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/tenterhook/tenterhook/core/explain"
+	"github.com/tenterhook/tenterhook/fixtures"
 	"github.com/tenterhook/tenterhook/harness"
 	"github.com/tenterhook/tenterhook/scenarios"
 )
@@ -30,6 +31,11 @@ func expectExplained(name string) {
 
 	explained, err := explain.Read(strings.NewReader(seen))
 	Expect(err).NotTo(HaveOccurred())
+	if seen == fixtures.ErrAdmitted.Error() {
+		// A hook that is never called gives no error. These words are our own.
+		Expect(explained.Matches).To(BeEmpty())
+		return
+	}
 	Expect(explained.Matches).To(HaveLen(1), "explain on: %s", seen)
 	if want := scenario.Symptoms[0].ID; want != "" {
 		Expect(explained.Matches[0].Symptom).To(Equal(want), "explain on: %s", seen)
