@@ -52,7 +52,7 @@ func installKnative(t *testing.T, cluster harness.Cluster) *knative {
 	k := &knative{operator: newOperator(t, cluster, "Knative", faults.Target{
 		Namespace: knativeNamespace, Service: "webhook", Workload: "webhook", Secret: "webhook-certs",
 	})}
-	k.works = k.createService
+	k.works, k.ownedBy = k.createService, "KnativeServing knative-serving"
 	serving, networking := source(t, "knative", "knative.dev/serving"), source(t, "knative", "knative.dev/networking")
 	k.install(t, manifests(t, files(serving, "config/core/100-namespace.yaml")), nil)
 

@@ -41,6 +41,8 @@ type operator struct {
 	others []string
 	// works makes a user's requests, and returns nil if the hooks do their job.
 	works func(context.Context) error
+	// ownedBy names the owner of its Deployment, if it has one.
+	ownedBy string
 }
 
 func newOperator(t *testing.T, cluster harness.Cluster, name string, target faults.Target) *operator {

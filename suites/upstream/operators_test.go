@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenterhook/tenterhook/core"
 	"github.com/tenterhook/tenterhook/core/plan"
@@ -75,7 +77,16 @@ func (o *operator) survive(t *testing.T, heals ...faults.Fault) {
 				return
 			}
 			o.awaitFailure(t, "failed calling webhook")
-			o.awaitCauses(t, fault.Cause)
+			finding := o.awaitCauses(t, fault.Cause).Findings[0]
+			if fault.Name == faults.ScaledToZero.Name && o.ownedBy != "" {
+				g.Expect(finding.Plan.Next).To(ContainSubstring(o.ownedBy))
+				g.Expect(o.fix(t, plan.Answers{}).Changed()).To(BeFalse())
+				_, err := o.client.AppsV1().Deployments(o.Namespace).Patch(t.Context(), o.Workload, types.MergePatchType, []byte(`{"spec":{"replicas":1}}`), metav1.PatchOptions{})
+				g.Expect(err).NotTo(HaveOccurred())
+				o.awaitHealthy(t)
+				o.expectDocumented(t, fault.Name, fault.Cause, "by hand")
+				return
+			}
 			g.Expect(o.cure(t, plan.Answers{}).Issue).To(BeNil(), "the operator issues its own certificates")
 			o.expectDocumented(t, fault.Name, fault.Cause, "repaired")
 
