@@ -101,6 +101,6 @@ func (ms managers) fields() (*fieldpath.Set, error) {
 func placeholder(apiVersion, name string) metav1.ManagedFieldsEntry {
 	return metav1.ManagedFieldsEntry{
 		Manager: fieldManager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion, FieldsType: "FieldsV1",
-		FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:tenterhook.local/` + name + `":{}}}}`),
+		FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + fieldManager + "-" + name + `":{}}}}`),
 	}
 }
