@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/tenterhook/tenterhook/core/internal/api"
 	"github.com/tenterhook/tenterhook/core/plan"
 	"github.com/tenterhook/tenterhook/internal/rollout"
 )
@@ -25,34 +26,32 @@ func (c cluster) pod(ctx context.Context, object plan.Object) (*corev1.Pod, erro
 
 // podsOf lists the pods of a workload, which may be of any kind.
 func (c cluster) podsOf(ctx context.Context, object plan.Object) ([]corev1.Pod, error) {
-	var options metav1.ListOptions
+	var selector string
 	if isWorkload(object) {
 		w, err := c.workload(ctx, object)
 		if w == nil {
 			return nil, err
 		}
-		options.LabelSelector = metav1.FormatLabelSelector(w.Spec.Selector)
+		selector = metav1.FormatLabelSelector(w.Spec.Selector)
 	}
-	pods, err := c.pods(ctx, object.Namespace, options)
+	pods, err := c.pods(ctx, object.Namespace, selector)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		owner := metav1.GetControllerOf(&pod)
 		return owner == nil || workloadOf(&pod) != bare(object) && (owner.Kind != object.Kind || owner.Name != object.Name)
 	}), err
 }
 
-func (c cluster) pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
-	var pods corev1.PodList
-	err := retry(ctx, func() error {
-		list, err := c.at(plan.Object{APIVersion: "v1", Kind: "Pod", Namespace: namespace}).List(ctx, options)
-		if err != nil {
-			return err
-		}
-		return runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &pods)
+func (c cluster) pods(ctx context.Context, namespace, selector string) (pods []corev1.Pod, err error) {
+	query := api.Core("pods", namespace)
+	query.Labels = selector
+	err = retry(ctx, func() error {
+		pods = nil
+		return c.client.List(ctx, query, func(object metav1.Object) { pods = append(pods, *object.(*corev1.Pod)) })
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the pods of namespace %s: %w", namespace, err)
 	}
-	return pods.Items, nil
+	return pods, nil
 }
 
 // workloadOf names what replaces a pod. It has no name if nothing does.

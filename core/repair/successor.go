@@ -37,8 +37,8 @@ func (a *applier) trySuccessors(ctx context.Context, changes []plan.Change) erro
 		if err != nil {
 			return err
 		}
-		if pod.UID == "" {
-			continue
+		if metav1.GetControllerOf(pod) == nil {
+			continue // It has gone, or been orphaned, since the diagnosis.
 		}
 		why, err := a.lacking(ctx, pod, changes)
 		if why == "" && err == nil {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenterhook/tenterhook/core/diagnose"
@@ -147,7 +146,7 @@ func (c cluster) checkUnshared(ctx context.Context, secret plan.Object, entries 
 	if !isSecret(secret) || given < 0 {
 		return nil
 	}
-	pods, err := c.pods(ctx, secret.Namespace, metav1.ListOptions{})
+	pods, err := c.pods(ctx, secret.Namespace, "")
 	for _, pod := range pods {
 		uses := slices.ContainsFunc(referencesOf(&pod.Spec), func(r reference) bool { return r.kind == secret.Kind && r.name == secret.Name })
 		if uses && pod.DeletionTimestamp == nil && workloadOf(&pod) != bare(entries[given].Object) {

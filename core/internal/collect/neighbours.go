@@ -82,7 +82,7 @@ func (r *Reader) noteUnread(namespace string, query api.Query, err error) {
 	}
 }
 
-// ReadRemoteUses adds, to a settled Snapshot, who names the Secrets of some namespaces
+// ReadRemoteUses adds, to a finished Snapshot, who names the Secrets of some namespaces
 // from another, as an ingress controller does its default certificate. It looks through
 // the whole cluster, so it is for when a Secret is about to be written.
 func (r *Reader) ReadRemoteUses(ctx context.Context, namespaces []string) {

@@ -99,9 +99,10 @@ func (r *review) exposedPods(change plan.Change) *objection {
 	if service == nil || edit == nil {
 		return nil
 	}
-	selector, _ := edit.To.(map[string]string)
+	next := &snapshot.Service{}
+	next.Selector, _ = edit.To.(map[string]string)
 	added := slices.ContainsFunc(r.Namespace.Workloads, func(w *snapshot.Workload) bool {
-		return labels.SelectorFromSet(selector).Matches(labels.Set(w.PodLabels)) && !labels.SelectorFromSet(service.Selector).Matches(labels.Set(w.PodLabels))
+		return backend.Selects(next, w.PodLabels) && !backend.Selects(service, w.PodLabels)
 	})
 	for _, port := range service.Ports {
 		if users := r.PortUsers(service, port); added && port.Port != r.Ref.Port && len(users) > 0 {
